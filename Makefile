@@ -1,0 +1,42 @@
+# make             the libraries, in target/release
+# make demo        denoises a photograph
+# make examples    runs every example
+# make test        every test that this machine can run
+# make lint        formatters, linters and stale headers
+# make headers     rewrites include/ from src/ffi
+# make gpu-bundle  tests and benchmarks for a GPU machine without Rust
+#
+# Each target fetches what it needs into .tools. `make NVCC=` builds the CPU back end alone.
+
+CARGO ?= cargo
+PYTHON ?= python3
+RELEASE := target/release
+LIBRARY := $(RELEASE)/librecore.so
+
+.DEFAULT_GOAL := library
+.DELETE_ON_ERROR:
+.PHONY: library headers test clean
+
+# In this order: later files use what earlier ones define.
+include make/tools.mk make/programs.mk make/lint.mk make/bundle.mk
+-include make/install.mk make/bindings.mk make/python.mk make/robustness.mk
+
+library: $(LIBRARY)
+
+# Cargo knows whether it is stale.
+$(LIBRARY): FORCE | $(NVCC_READY)
+	$(CARGO) build --release
+
+headers:
+	$(CARGO) run --quiet --release --package headers
+
+test: test-rust test-c
+
+.PHONY: test-rust
+test-rust: $(LIBRARY)
+	$(CARGO) test --release
+
+clean:
+	$(CARGO) clean
+
+FORCE:

@@ -1,0 +1,39 @@
+// What all kernels share.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// From Hopper on, a kernel is let start while the one before it in the stream still drains. So
+// every kernel must call this before it touches global memory, and before any thread returns.
+__device__ __forceinline__ void follow_stream() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The sum over a warp, in every lane, added in a fixed order.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+#pragma unroll
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    value += __shfl_xor_sync(ALL_LANES, value, distance);
+  }
+  return value;
+}
+
+// Called by whole blocks. True in the last of `blocks` to get here, which may then read what all of
+// them wrote before (with __ldcg, past its own cache). Leaves the counter at 0 for the next launch.
+__device__ __forceinline__ bool last_block_to_arrive(unsigned *counter, unsigned blocks) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(counter, blocks - 1) == blocks - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(last);
+}

@@ -1,0 +1,45 @@
+# The C, C++ and CUDA programs in c-tests and examples, built as a caller would build them.
+
+WARNINGS := -Wall -Wextra -Werror
+INCLUDES := -Iinclude -Iinclude/legacy
+LINK := -L$(RELEASE) -lrecore -lm -Wl,-rpath,'$$ORIGIN/../release'
+HEADERS := $(wildcard include/*.h include/legacy/* c-tests/*.h examples/*.h)
+
+C_TESTS := $(addprefix target/,$(basename $(wildcard c-tests/*.c c-tests/*.cpp $(if $(NVCC),c-tests/*.cu))))
+EXAMPLES := $(addprefix target/,$(basename $(wildcard examples/*.c)))
+PICTURES := target/pictures
+
+target/%: %.c $(HEADERS) | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) -std=c99 -O2 $(WARNINGS) $(INCLUDES) $(CFLAGS) $< -o $@ -pthread $(LINK)
+
+target/%: %.cpp $(HEADERS) | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CXX) -std=c++11 -O2 $(WARNINGS) $(INCLUDES) $(CXXFLAGS) $< -o $@ -pthread $(LINK)
+
+target/%: %.cu $(HEADERS) | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(NVCC) -O2 --Werror=all-warnings -Xcompiler=-Wall,-Werror $(INCLUDES) -Ic-tests $< -o $@ \
+	  -L$(CUDA_HOME)/lib -L$(RELEASE) -lrecore -Xlinker=-rpath,'\$$ORIGIN/../release'
+
+.PHONY: test-c test-headers demo examples
+test-c: $(C_TESTS) test-headers
+	tools/run-tests $(C_TESTS)
+
+test-headers:
+	for header in $(filter-out %.cu %_device.cuh,$(wildcard include/*.h include/legacy/*)); do \
+	  $(CC) -std=c99 -pedantic $(WARNINGS) -fsyntax-only -xc $$header && \
+	  $(CXX) -std=c++11 -pedantic $(WARNINGS) -fsyntax-only -xc++ $$header || exit; \
+	done
+
+$(PICTURES)/camera.pgm: tools/pictures.py $(VENV)/pictures.installed
+	$(VENV)/bin/python tools/pictures.py samples $(PICTURES)
+
+# An example reads its samples from the current folder, and writes its result there.
+example-%: target/examples/% $(PICTURES)/camera.pgm
+	cd $(PICTURES) && ../examples/$*
+	@$(VENV)/bin/python tools/pictures.py results $(PICTURES)
+
+.PRECIOUS: $(EXAMPLES) $(VENV)/%.installed
+demo: example-denoise
+examples: $(addprefix example-,$(notdir $(EXAMPLES)))

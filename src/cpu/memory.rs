@@ -1,0 +1,49 @@
+//! Large host buffers. Running out of memory is an error here, never an abort.
+
+use std::mem::MaybeUninit;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::for_each;
+use crate::error::{Error, Kind, Result};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// `len` zeroed elements.
+pub fn zeroed<T: Zeroable + Send>(len: usize) -> Result<Vec<T>> {
+    let mut buffer = Vec::new();
+    buffer.try_reserve_exact(len).map_err(|_| {
+        let mebibytes = len.saturating_mul(size_of::<T>()) >> 20;
+        Error::new(Kind::OutOfMemory, format!("could not allocate {mebibytes} MiB of host memory"))
+    })?;
+    let spare = &mut buffer.spare_capacity_mut()[..len];
+    prefer_huge_pages(spare);
+    // The first touch of a page is most of its cost, so the threads share that.
+    for_each(spare.chunks_mut(elements_per_task::<T>()), |chunk| {
+        chunk.fill_with(MaybeUninit::zeroed);
+    });
+    // SAFETY: the first `len` elements are now all zero bytes, which `Zeroable` allows.
+    unsafe { buffer.set_len(len) };
+    Ok(buffer)
+}
+
+/// `to.copy_from_slice(from)`, on all threads.
+pub fn copy<T: Pod + Send + Sync>(from: &[T], to: &mut [T]) {
+    assert_eq!(from.len(), to.len());
+    let chunk = elements_per_task::<T>();
+    for_each(from.chunks(chunk).zip(to.chunks_mut(chunk)), |(from, to)| to.copy_from_slice(from));
+}
+
+fn elements_per_task<T>() -> usize {
+    HUGE_PAGE.div_ceil(size_of::<T>())
+}
+
+fn prefer_huge_pages<T>(buffer: &mut [T]) {
+    let bytes = buffer.as_mut_ptr_range();
+    let (start, end) = (bytes.start.addr().next_multiple_of(HUGE_PAGE), bytes.end.addr());
+    let length = end.saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies inside `buffer`, and the advice leaves its contents alone.
+        unsafe { libc::madvise(bytes.start.with_addr(start).cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}

@@ -1,0 +1,17 @@
+//! What every CPU back end needs: threads, SIMD chosen at run time, and memory that can fail.
+
+mod float_mode;
+mod memory;
+mod pool;
+
+pub use float_mode::FloatMode;
+pub use memory::{copy, zeroed};
+pub use pool::{for_each, set_threads, split_evenly, threads, try_for_each};
+
+/// Compiles an expression once per instruction set and runs the best that this CPU has.
+/// Whatever it calls must be `#[inline(always)]` to share in that.
+macro_rules! with_simd {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
+    };
+}

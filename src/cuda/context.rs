@@ -1,0 +1,216 @@
+//! Finds the context that a call belongs in, and what recore keeps for each.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::ptr;
+
+use cust::device::{Device, DeviceAttribute};
+use cust::sys;
+
+use super::driver::failure;
+use super::kernel::Kernels;
+use super::memory::Pool;
+use super::staging::Lanes;
+use super::{Place, Stream, device_count};
+use crate::array::Span;
+use crate::error::Result;
+use crate::per_process::PerProcess;
+
+/// By context id: `cudaDeviceReset` kills everything in a context, and handles get reused, but ids
+/// never do. Entries are never dropped, since their handles may have died with their context.
+static CONTEXTS: PerProcess<BTreeMap<u64, &'static Context>> = PerProcess::new();
+
+pub struct Context {
+    pub handle: Handle,
+    pub multiprocessors: usize,
+    pub shared_memory: usize,
+    pub pool: Option<Pool>,
+    pub kernels: Kernels,
+    pub lanes: Lanes,
+    device: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Handle(sys::CUcontext);
+
+// SAFETY: a context may be current on any number of threads at once.
+unsafe impl Send for Handle {}
+// SAFETY: as above.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    fn current() -> Option<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: writes to a local. On failure it stays null, and the next call reports why.
+        unsafe { sys::cuCtxGetCurrent(&mut handle) };
+        (!handle.is_null()).then_some(Self(handle))
+    }
+
+    /// Makes the context current until the result is dropped.
+    pub fn enter(self) -> Result<Entered> {
+        let pushed = Self::current() != Some(self);
+        if pushed {
+            // SAFETY: handles come from the driver, and the caller keeps them alive during a call.
+            unsafe { driver!(cuCtxPushCurrent_v2(self.0)) }?;
+        }
+        Ok(Entered { pushed, thread_bound: PhantomData })
+    }
+
+    fn id(self) -> Result<u64> {
+        let mut id = 0;
+        // SAFETY: as in `enter`.
+        unsafe { driver!(cuCtxGetId(self.0, &mut id)) }.map(|()| id)
+    }
+}
+
+pub struct Entered {
+    pushed: bool,
+    thread_bound: PhantomData<*const ()>,
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        if self.pushed {
+            // SAFETY: undoes our own push, on the same thread.
+            unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
+        }
+    }
+}
+
+/// The primary contexts that recore holds a reference to, by device, with the id each had then.
+static PRIMARIES: PerProcess<BTreeMap<u32, (Handle, u64)>> = PerProcess::new();
+
+/// Enters the context for a call, and checks that the arrays can be used from it.
+pub fn enter(
+    device: Option<u32>,
+    stream: Stream,
+    arrays: &[&Span],
+) -> Result<(&'static Context, Entered)> {
+    let handle = choose(device, stream, arrays)?;
+    let entered = handle.enter()?;
+    let context = lookup(handle)?;
+    if let Some(device) = device {
+        require!(
+            device == context.device,
+            "device is {device}, but the stream or the data is on device {}",
+            context.device
+        );
+    }
+    for array in arrays {
+        if let Place::Device(owner) = array.place {
+            require!(
+                owner.device == context.device,
+                "{} is on device {}, but the call runs on device {}",
+                array.name,
+                owner.device,
+                context.device
+            );
+        }
+    }
+    Ok((context, entered))
+}
+
+fn choose(device: Option<u32>, stream: Stream, arrays: &[&Span]) -> Result<Handle> {
+    if !stream.is_default() {
+        let mut handle = ptr::null_mut();
+        // SAFETY: `Stream::new` was promised a live stream.
+        return unsafe { driver!(cuStreamGetCtx(stream.0, &mut handle)) }.map(|()| Handle(handle));
+    }
+    let (mut wanted, mut likely) = (device, None);
+    for array in arrays {
+        match array.place {
+            Place::Device(owner) if !owner.context.is_null() => return Ok(Handle(owner.context)),
+            Place::Device(owner) => wanted = Some(owner.device),
+            Place::Pinned(owner) | Place::Managed(owner) => likely = Some(owner.device),
+            Place::Pageable => {}
+        }
+    }
+    if let Some(current) = Handle::current() {
+        // After `cudaDeviceReset` the dead primary context is still current; it is revived below.
+        match current.id().and_then(|_| current_device()) {
+            Ok(device) if wanted.is_none_or(|wanted| wanted == device) => return Ok(current),
+            Ok(_) => {}
+            Err(_) => likely = current_device().ok().or(likely),
+        }
+    }
+    primary(wanted.or(likely).unwrap_or(0))
+}
+
+/// The device's primary context. One reference is kept for good: setting one up takes a third of a second.
+fn primary(device: u32) -> Result<Handle> {
+    let count = device_count()?;
+    require!(
+        device < count,
+        "device is {device}, but the GPUs here are numbered 0 to {}",
+        count as i32 - 1
+    );
+    let mut primaries = PRIMARIES.lock();
+    let held = primaries.get(&device).copied();
+    if let Some((handle, _)) = held.filter(|&(handle, id)| handle.id().is_ok_and(|now| now == id)) {
+        return Ok(handle);
+    }
+    let mut handle = Handle(ptr::null_mut());
+    // SAFETY: writes to a local; the device number was checked.
+    unsafe { driver!(cuDevicePrimaryCtxRetain(&mut handle.0, device as i32)) }?;
+    let id = handle.id().inspect_err(|_| {
+        // SAFETY: undoes the retain above.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(device as i32) };
+    })?;
+    primaries.insert(device, (handle, id));
+    Ok(handle)
+}
+
+fn current_device() -> Result<u32> {
+    let mut device = 0;
+    // SAFETY: writes to a local.
+    unsafe { driver!(cuCtxGetDevice(&mut device)) }.map(|()| device as u32)
+}
+
+/// What recore keeps for the current context, which is `handle`.
+fn lookup(handle: Handle) -> Result<&'static Context> {
+    let id = handle.id()?;
+    let mut contexts = CONTEXTS.lock();
+    if let Some(context) = contexts.get(&id) {
+        return Ok(context);
+    }
+    let ordinal = current_device()?;
+    let device = Device::get_device(ordinal).map_err(failure("cuDeviceGet"))?;
+    let multiprocessors = device.get_attribute(DeviceAttribute::MultiprocessorCount);
+    let context = Context {
+        handle,
+        multiprocessors: multiprocessors.map_err(failure("cuDeviceGetAttribute"))? as usize,
+        shared_memory: attribute(
+            device,
+            sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+        )?,
+        pool: Pool::of(device)?,
+        kernels: Kernels::default(),
+        lanes: Lanes::default(),
+        device: ordinal,
+    };
+    Ok(contexts.entry(id).or_insert(Box::leak(Box::new(context))))
+}
+
+/// A device attribute that cust has no name for.
+pub fn attribute(device: Device, which: sys::CUdevice_attribute) -> Result<usize> {
+    let mut value = 0;
+    // SAFETY: writes to a local.
+    unsafe { driver!(cuDeviceGetAttribute(&mut value, which, device.as_raw())) }
+        .map(|()| value as usize)
+}
+
+/// Runs `work` inside each known context that is sure to exist: the current one and our primaries.
+pub fn for_each_reachable(work: impl Fn(&Context) -> Result<()>) -> Result<()> {
+    if CONTEXTS.lock().is_empty() {
+        return Ok(());
+    }
+    let primaries: Vec<Handle> = PRIMARIES.lock().values().map(|&(handle, _)| handle).collect();
+    for handle in primaries.into_iter().chain(Handle::current()) {
+        let known = handle.id().ok().and_then(|id| CONTEXTS.lock().get(&id).copied());
+        if let Some(context) = known {
+            let _entered = handle.enter()?;
+            work(context)?;
+        }
+    }
+    Ok(())
+}

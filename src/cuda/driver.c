@@ -1,0 +1,93 @@
+/* Defines the driver functions that recore and cust call, as forwarders to a driver that is looked
+ * for at run time. That is what lets the library load on a machine without one. None of these
+ * names is exported. Handles are spelled as plain pointers, so that no CUDA header is needed. */
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { DRIVER_TOO_OLD = 35, NO_DEVICE = 100, UNKNOWN = 999 };
+
+typedef void *Any;
+typedef uint64_t Address;
+
+/* clang-format off */
+#define DRIVER_FUNCTIONS(X) \
+  X(cuInit, (unsigned a), (a)) \
+  X(cuGetErrorString, (int a, Any b), (a, b)) \
+  X(cuDeviceGet, (Any a, int b), (a, b)) \
+  X(cuDeviceGetAttribute, (Any a, int b, int c), (a, b, c)) \
+  X(cuDeviceGetCount, (Any a), (a)) \
+  X(cuDeviceTotalMem_v2, (Any a, int b), (a, b)) \
+  X(cuDevicePrimaryCtxRetain, (Any a, int b), (a, b)) \
+  X(cuDevicePrimaryCtxRelease_v2, (int a), (a)) \
+  X(cuCtxGetCurrent, (Any a), (a)) \
+  X(cuCtxGetDevice, (Any a), (a)) \
+  X(cuCtxGetId, (Any a, Any b), (a, b)) \
+  X(cuCtxPushCurrent_v2, (Any a), (a)) \
+  X(cuCtxPopCurrent_v2, (Any a), (a)) \
+  X(cuCtxSynchronize, (void), ()) \
+  X(cuPointerGetAttributes, (unsigned a, Any b, Any c, Address d), (a, b, c, d)) \
+  X(cuStreamCreate, (Any a, unsigned b), (a, b)) \
+  X(cuStreamDestroy_v2, (Any a), (a)) \
+  X(cuStreamGetCtx, (Any a, Any b), (a, b)) \
+  X(cuStreamSynchronize, (Any a), (a)) \
+  X(cuEventCreate, (Any a, unsigned b), (a, b)) \
+  X(cuEventDestroy_v2, (Any a), (a)) \
+  X(cuEventRecord, (Any a, Any b), (a, b)) \
+  X(cuEventSynchronize, (Any a), (a)) \
+  X(cuMemAlloc_v2, (Any a, size_t b), (a, b)) \
+  X(cuMemFree_v2, (Address a), (a)) \
+  X(cuMemAllocFromPoolAsync, (Any a, size_t b, Any c, Any d), (a, b, c, d)) \
+  X(cuMemFreeAsync, (Address a, Any b), (a, b)) \
+  X(cuMemPoolCreate, (Any a, Any b), (a, b)) \
+  X(cuMemPoolDestroy, (Any a), (a)) \
+  X(cuMemPoolSetAttribute, (Any a, int b, Any c), (a, b, c)) \
+  X(cuMemPoolTrimTo, (Any a, size_t b), (a, b)) \
+  X(cuMemHostAlloc, (Any a, size_t b, unsigned c), (a, b, c)) \
+  X(cuMemFreeHost, (Any a), (a)) \
+  X(cuMemcpyAsync, (Address a, Address b, size_t c, Any d), (a, b, c, d)) \
+  X(cuMemsetD8Async, (Address a, unsigned char b, size_t c, Any d), (a, b, c, d)) \
+  X(cuModuleLoadDataEx, (Any a, Any b, unsigned c, Any d, Any e), (a, b, c, d, e)) \
+  X(cuModuleUnload, (Any a), (a)) \
+  X(cuModuleGetFunction, (Any a, Any b, Any c), (a, b, c)) \
+  X(cuFuncGetAttribute, (Any a, int b, Any c), (a, b, c)) \
+  X(cuFuncSetAttribute, (Any a, int b, int c), (a, b, c)) \
+  X(cuLaunchKernelEx, (Any a, Any b, Any c, Any d), (a, b, c, d))
+/* clang-format on */
+
+#define DECLARE(name, parameters, arguments) static int(*real_##name) parameters;
+DRIVER_FUNCTIONS(DECLARE)
+
+static pthread_once_t looked = PTHREAD_ONCE_INIT;
+static int load_status = NO_DEVICE;
+static __thread int last_failure;
+
+static void load_driver(void) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (driver) {
+    load_status = 0;
+#define RESOLVE(name, parameters, arguments) \
+  if (!(*(void **)&real_##name = dlsym(driver, #name))) load_status = DRIVER_TOO_OLD;
+    DRIVER_FUNCTIONS(RESOLVE)
+  }
+  dlerror(); /* The host must not find our failure there later. */
+}
+
+/* cust's result type is a closed enum, and a code from a newer driver would be undefined behaviour
+ * in it. So Rust sees every failure as UNKNOWN, and asks for the real code as a plain integer. */
+static int conceal(int status) {
+  if (status == 0) return 0;
+  last_failure = status;
+  return UNKNOWN;
+}
+
+int recore_driver_last_failure(void) { return last_failure; }
+
+#define FORWARD(name, parameters, arguments)                           \
+  int name parameters {                                                \
+    pthread_once(&looked, load_driver);                                \
+    return conceal(load_status ? load_status : real_##name arguments); \
+  }
+DRIVER_FUNCTIONS(FORWARD)

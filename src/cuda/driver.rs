@@ -1,0 +1,111 @@
+//! Calls into the driver, and its failures as errors. The other half is `driver.c`.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ptr;
+
+use cust::error::CudaError;
+use cust::sys;
+
+use crate::error::{Error, Kind, Result};
+
+const OUT_OF_MEMORY: c_int = 2;
+const NOT_INITIALISED: c_int = 3;
+const STUB_LIBRARY: c_int = 34;
+const DRIVER_TOO_OLD: c_int = 35;
+const NO_DEVICE: c_int = 100;
+
+/// Every driver function: cust's, and those newer than the CUDA 11.4 that it binds.
+pub mod functions {
+    pub use cust::sys::*;
+
+    use super::{LaunchConfig, c_void};
+
+    unsafe extern "C" {
+        pub fn cuCtxGetId(context: CUcontext, id: *mut u64) -> CUresult;
+        pub fn cuLaunchKernelEx(
+            config: *const LaunchConfig,
+            function: CUfunction,
+            parameters: *mut *mut c_void,
+            extra: *mut *mut c_void,
+        ) -> CUresult;
+    }
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: sys::CUstream,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C, align(8))]
+pub struct LaunchAttribute {
+    pub id: c_uint,
+    pub padding: c_uint,
+    pub value: [c_int; 16],
+}
+
+unsafe extern "C" {
+    safe fn recore_driver_last_failure() -> c_int;
+}
+
+/// Calls a driver function and gives a `Result<()>` whose error names it.
+macro_rules! driver {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::cuda::driver::check(
+            stringify!($function),
+            $crate::cuda::driver::functions::$function($($argument),*),
+        )
+    };
+}
+
+pub fn check(function: &str, status: sys::CUresult) -> Result<()> {
+    if status == sys::CUresult::CUDA_SUCCESS { Ok(()) } else { Err(last_failure(function)) }
+}
+
+/// For `map_err` on a cust call that wraps `function`.
+pub fn failure(function: &str) -> impl Fn(CudaError) -> Error {
+    move |_| last_failure(function)
+}
+
+pub fn initialise() -> Result<()> {
+    cust::init(cust::CudaFlags::empty()).map_err(failure("cuInit"))
+}
+
+#[cold]
+fn last_failure(function: &str) -> Error {
+    let code = recore_driver_last_failure();
+    let (kind, cause) = match code {
+        NO_DEVICE | STUB_LIBRARY => {
+            return Error::new(Kind::NoGpu, "no NVIDIA driver or no visible GPU was found");
+        }
+        OUT_OF_MEMORY => (Kind::OutOfMemory, "out of GPU memory".into()),
+        DRIVER_TOO_OLD => (Kind::Cuda(code), "the NVIDIA driver is too old".into()),
+        NOT_INITIALISED => (Kind::Cuda(code), "CUDA cannot start, as is usual after a fork".into()),
+        _ => (Kind::Cuda(code), describe(code)),
+    };
+    Error::new(kind, format!("{function}: {cause} (CUDA error {code})"))
+}
+
+fn describe(code: c_int) -> String {
+    // Declared anew because cust's declaration takes its closed enum.
+    #[allow(clashing_extern_declarations)]
+    unsafe extern "C" {
+        fn cuGetErrorString(code: c_int, text: *mut *const c_char) -> c_int;
+    }
+    let mut text = ptr::null();
+    // SAFETY: the driver leaves `text` null or points it at a static string.
+    unsafe {
+        cuGetErrorString(code, &mut text);
+        if text.is_null() {
+            "unknown error".into()
+        } else {
+            CStr::from_ptr(text).to_string_lossy().into()
+        }
+    }
+}

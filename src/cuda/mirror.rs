@@ -1,0 +1,111 @@
+//! The caller's arrays as kernels see them: in place if they are resident, else through a copy.
+
+use bytemuck::Pod;
+
+use super::{Buffer, Gpu, Place, staging};
+use crate::array::{Input, Output, Span};
+use crate::error::Result;
+
+/// Below this many bytes, the driver's own staging is as fast as ours.
+const STAGED_FROM: usize = 128 << 10;
+
+pub struct Mirror<'gpu, T> {
+    start: *mut T,
+    copy: Option<Buffer<'gpu, T>>,
+}
+
+impl<'gpu, T> Mirror<'gpu, T> {
+    /// A device address: for kernels, never to be followed here.
+    pub fn ptr(&self) -> *mut T {
+        self.start
+    }
+
+    fn of(copy: Buffer<'gpu, T>) -> Self {
+        Self { start: copy.ptr(), copy: Some(copy) }
+    }
+}
+
+impl Gpu {
+    /// For kernels to read.
+    pub fn input<T: Pod>(&self, array: &Input<T>) -> Result<Mirror<'_, T>> {
+        if array.place.is_resident() {
+            return Ok(Mirror { start: array.as_ptr().cast_mut(), copy: None });
+        }
+        self.copy_in(array)
+    }
+
+    /// For kernels to read while they write `output`.
+    pub fn input_apart_from<T: Pod>(
+        &self,
+        array: &Input<T>,
+        output: &Span,
+    ) -> Result<Mirror<'_, T>> {
+        if array.overlaps(output) { self.copy_in(array) } else { self.input(array) }
+    }
+
+    /// For kernels to fill, and then for [`Gpu::deliver`].
+    pub fn output<T: Pod>(&self, array: &Output<T>) -> Result<Mirror<'_, T>> {
+        if array.place.is_resident() {
+            self.touched_output.set(true);
+            return Ok(Mirror { start: array.as_mut_ptr(), copy: None });
+        }
+        self.alloc(array.len()).map(Mirror::of)
+    }
+
+    /// For kernels to change, and then for [`Gpu::deliver`].
+    pub fn update<T: Pod>(&self, array: &Output<T>) -> Result<Mirror<'_, T>> {
+        if array.place.is_resident() { self.output(array) } else { self.copy_in(array) }
+    }
+
+    /// Brings `array` up to date with its mirror.
+    pub fn deliver<T: Pod>(&self, mirror: Mirror<'_, T>, array: &Output<T>) -> Result<()> {
+        let Some(copy) = mirror.copy else { return Ok(()) };
+        // Any kernel failure shows here, while an input that `array` overlaps is still whole.
+        self.wait()?;
+        self.touched_output.set(true);
+        // SAFETY: the copy is as long as the array, of which GPU back ends hold no slice.
+        // `Placement::run` waits for the stream before the caller gets the array back.
+        unsafe {
+            if is_staged(array) {
+                staging::download(
+                    self.context,
+                    copy.ptr() as u64,
+                    bytemuck::cast_slice_mut(array.as_mut_slice()),
+                )
+            } else {
+                self.copy(copy.ptr(), array.as_mut_ptr(), array.len())
+            }
+        }
+    }
+
+    /// Queues a write of `values` to a device array.
+    pub fn store<T: Pod>(&self, values: &[T], array: &Output<T>) -> Result<()> {
+        assert_eq!(values.len(), array.len());
+        // SAFETY: the lengths agree, and the driver has read pageable memory when it returns.
+        unsafe { self.copy(values.as_ptr(), array.as_mut_ptr(), values.len()) }
+    }
+
+    fn copy_in<T: Pod>(&self, array: &Input<T>) -> Result<Mirror<'_, T>> {
+        let copy = self.alloc(array.len())?;
+        // SAFETY: as in `deliver`. Staging uses streams of its own, so the allocation, which is
+        // ordered on ours, is waited for first.
+        unsafe {
+            if is_staged(array) {
+                self.wait()?;
+                staging::upload(
+                    self.context,
+                    bytemuck::cast_slice(array.as_slice()),
+                    copy.ptr() as u64,
+                )?;
+            } else {
+                self.copy(array.as_ptr(), copy.ptr(), array.len())?;
+            }
+        }
+        Ok(Mirror::of(copy))
+    }
+}
+
+fn is_staged<T: Pod>(array: &Input<T>) -> bool {
+    array.place == Place::Pageable
+        && array.len() * size_of::<T>() >= crate::knob("STAGED_FROM", STAGED_FROM)
+}

@@ -1,0 +1,61 @@
+//! The one error type.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    InvalidArgument,
+    OutOfMemory,
+    /// The machine has no GPU to offer, or this build has no kernels.
+    NoGpu,
+    /// A GPU is there, but the driver failed; holds the driver's code.
+    Cuda(i32),
+    /// An iterative solver ran out of iterations.
+    NotConverged,
+    /// The caller's progress callback asked to stop.
+    Cancelled,
+    /// A panic: a fault in recore itself.
+    Internal,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    message: String,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+/// An invalid-argument error with a formatted message.
+macro_rules! invalid {
+    ($($message:tt)+) => {
+        $crate::error::Error::new($crate::error::Kind::InvalidArgument, format!($($message)+))
+    };
+}
+
+/// Refuses the call unless the condition holds. Stated positively, a condition also refuses NaN.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let true = $condition else { return Err(invalid!($($message)+)) };
+    };
+}
+
+/// Writes one line to stderr without taking a lock, which a forked child might never get.
+pub fn print_line(line: fmt::Arguments<'_>) {
+    let line = format!("recore: {line}\n");
+    // SAFETY: the pointer and length describe `line`.
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+}

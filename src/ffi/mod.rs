@@ -1,0 +1,26 @@
+//! Every export, and nothing else: pointers in, a status out.
+//!
+//! The doc comments here become the C headers. The rules that all functions share, and that their
+//! callers must keep for them to be sound, are stated once, at the top of `recore.h`.
+
+#![allow(non_camel_case_types, non_snake_case, reason = "these are C names")]
+#![allow(clippy::missing_safety_doc, reason = "stated once, as said above")]
+
+mod guard;
+mod options;
+
+pub mod blend;
+pub mod boxcount;
+pub mod common;
+pub mod library;
+pub mod srad;
+pub mod tv;
+
+/// The entry points of the five original packages: adapters, one file for each.
+pub mod legacy {
+    pub mod ccpi;
+    pub mod cs344;
+    pub mod fastbc;
+    pub mod ilab;
+    pub mod rodinia;
+}

@@ -1,0 +1,29 @@
+//! recore: five image-processing cores behind a C ABI, each with a CUDA and a CPU back end.
+//!
+//! Calls only go down: [`ffi`] holds every export, each core has a folder of its own, and `cuda`
+//! and `cpu` serve all cores and know none. See `docs/architecture.md`.
+
+#[macro_use]
+mod error;
+#[macro_use]
+mod cpu;
+#[macro_use]
+mod cuda;
+
+mod array;
+mod backend;
+mod per_process;
+mod progress;
+
+mod blend;
+mod boxcount;
+mod math;
+mod srad;
+mod tv;
+
+pub mod ffi;
+
+// TUNING
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(format!("K_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

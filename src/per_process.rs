@@ -1,0 +1,63 @@
+//! Global state that a forked child does not inherit.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A lazily made global behind a mutex. A forked child gets a fresh one: the parent's may be locked
+/// by a thread that the child lacks, and its threads and CUDA handles are dead there.
+pub struct PerProcess<T> {
+    current: AtomicPtr<Instance<T>>,
+}
+
+struct Instance<T> {
+    forks: u64,
+    value: Mutex<T>,
+}
+
+impl<T: Default + Send> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self { current: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    pub fn lock(&'static self) -> MutexGuard<'static, T> {
+        let forks = forks_so_far();
+        loop {
+            let seen = self.current.load(Ordering::Acquire);
+            // SAFETY: a published instance is never freed.
+            if let Some(instance) = unsafe { seen.as_ref() }.filter(|it| it.forks == forks) {
+                return lock(&instance.value);
+            }
+            let fresh = Box::into_raw(Box::new(Instance { forks, value: Mutex::default() }));
+            let swap =
+                self.current.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
+            if swap.is_err() {
+                // SAFETY: another thread won, so `fresh` was never published.
+                drop(unsafe { Box::from_raw(fresh) });
+            }
+        }
+    }
+}
+
+/// Locks a mutex whose data stays valid even if a holder panicked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Differs between a process and each of its ancestors, and costs no system call.
+fn forks_so_far() -> u64 {
+    static FORKS: AtomicU64 = AtomicU64::new(0);
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
+    }
+
+    // Not a `Once`, which a fork could leave locked. Registering twice is harmless.
+    if !WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the handler only touches an atomic.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        WATCHING.store(true, Ordering::Release);
+    }
+    FORKS.load(Ordering::Relaxed)
+}

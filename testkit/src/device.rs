@@ -1,0 +1,116 @@
+//! The driver as a caller of recore would use it, apart from recore's own binding.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::LazyLock;
+
+use libloading::Library;
+
+use crate::Memory;
+
+// SAFETY: loading the driver runs only its own initialisers.
+pub static DRIVER: LazyLock<Library> =
+    LazyLock::new(|| unsafe { Library::new("libcuda.so.1") }.unwrap());
+
+/// Calls a driver function, given each argument with its type, and panics if it fails.
+#[macro_export]
+macro_rules! cuda {
+    ($function:ident($($argument:expr => $type:ty),* $(,)?)) => {{
+        let name = stringify!($function);
+        let function = $crate::device::DRIVER.get::<unsafe extern "C" fn($($type),*) -> i32>(name.as_bytes());
+        assert_eq!(function.unwrap()($($argument),*), 0, "{name}");
+    }};
+}
+
+/// Runs `work` in the first GPU's primary context, and leaves the thread's own as it was.
+pub fn in_context<R>(work: impl FnOnce() -> R) -> R {
+    static PRIMARY: LazyLock<usize> = LazyLock::new(|| {
+        let mut context = 0;
+        // SAFETY: the signatures are the driver's, and the pointer is to a local.
+        unsafe {
+            cuda!(cuInit(0 => u32));
+            cuda!(cuDevicePrimaryCtxRetain(&mut context => *mut usize, 0 => i32));
+        }
+        context
+    });
+    // SAFETY: the signatures are the driver's, and the context is never released.
+    unsafe {
+        cuda!(cuCtxPushCurrent_v2(*PRIMARY => usize));
+        let result = work();
+        cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
+        result
+    }
+}
+
+/// Waits for all work on the GPU.
+pub fn synchronise() {
+    // SAFETY: takes no arguments.
+    in_context(|| unsafe { cuda!(cuCtxSynchronize()) });
+}
+
+/// Copies between any two kinds of memory, after all work on the default stream, and waits.
+///
+/// # Safety
+/// Both are good for `bytes`.
+pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: passed on to our caller.
+    in_context(|| unsafe {
+        cuda!(cuMemcpyAsync(to => *mut u8, from => *const u8, bytes => usize, 0 => usize));
+        cuda!(cuStreamSynchronize(0 => usize));
+    });
+}
+
+/// A stream that does not wait for the default one.
+pub struct Stream(pub *mut c_void);
+
+impl Default for Stream {
+    fn default() -> Self {
+        let mut stream = ptr::null_mut();
+        // SAFETY: the signature is the driver's, and the pointer is to a local.
+        in_context(|| unsafe { cuda!(cuStreamCreate(&mut stream => *mut *mut c_void, 1 => u32)) });
+        Self(stream)
+    }
+}
+
+impl Stream {
+    pub fn synchronise(&self) {
+        // SAFETY: the stream is alive.
+        in_context(|| unsafe { cuda!(cuStreamSynchronize(self.0 => *mut c_void)) });
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is alive, and not used again.
+        in_context(|| unsafe { cuda!(cuStreamDestroy_v2(self.0 => *mut c_void)) });
+    }
+}
+
+pub(crate) fn allocate(memory: Memory, bytes: usize) -> *mut u8 {
+    let mut start = ptr::null_mut();
+    // SAFETY: the signatures are the driver's, and the pointer is to a local.
+    in_context(|| unsafe {
+        match memory {
+            Memory::Pinned => {
+                cuda!(cuMemHostAlloc(&mut start => *mut *mut u8, bytes => usize, 0 => u32))
+            }
+            Memory::Managed => {
+                cuda!(cuMemAllocManaged(&mut start => *mut *mut u8, bytes => usize, 1 => u32))
+            }
+            _ => cuda!(cuMemAlloc_v2(&mut start => *mut *mut u8, bytes => usize)),
+        }
+    });
+    start
+}
+
+/// # Safety
+/// `start` came from [`allocate`] for the same kind of memory, and is not used again.
+pub(crate) unsafe fn free(memory: Memory, start: *mut u8) {
+    // SAFETY: passed on to our caller.
+    in_context(|| unsafe {
+        match memory {
+            Memory::Pinned => cuda!(cuMemFreeHost(start => *mut u8)),
+            _ => cuda!(cuMemFree_v2(start => *mut u8)),
+        }
+    });
+}

@@ -1,0 +1,20 @@
+//! What the tests and benchmarks share: a harness, the caller's kinds of memory, and plain references.
+
+pub mod device;
+
+mod checks;
+mod harness;
+mod memory;
+
+pub use checks::*;
+pub use harness::*;
+pub use memory::*;
+
+/// Each core written as plainly as can be: scalar, on one thread. The back ends are held to these.
+pub mod reference {
+    pub mod blend;
+    pub mod boxcount;
+    pub mod math;
+    pub mod srad;
+    pub mod tv;
+}
