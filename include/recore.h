@@ -18,6 +18,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Box sides are powers of two that fit an `int64_t`, so there are no more levels than this.
+#define RECORE_BOX_MAX_LEVELS 63
+
 // How a call ended. Later releases may add codes.
 typedef enum recore_status {
   RECORE_OK = 0,
@@ -43,6 +46,50 @@ typedef enum recore_backend {
   RECORE_BACKEND_CPU = 1,
   RECORE_BACKEND_CUDA = 2,
 } recore_backend;
+
+// Where a job runs.
+typedef struct recore_placement {
+  // A `recore_backend`. Default: `RECORE_BACKEND_AUTO`.
+  int32_t backend;
+  // A GPU's number. Default: -1, for that of the stream or the data, or else the current one.
+  int32_t device;
+  // A `cudaStream_t` or `CUstream`. Default: null, for the legacy default stream.
+  void *stream;
+} recore_placement;
+
+// A way to watch a job and to cancel it.
+typedef struct recore_progress {
+  // Runs on the calling thread: with 0 as the job starts, then up to 20 times a second with the
+  // fraction done. A result other than 0 cancels the job. It must return: no exception, no
+  // `longjmp`. With a callback, a long job on device data is mostly done when its call returns.
+  // Default: null.
+  int32_t (*callback)(double fraction, void *user_data);
+  void *user_data;
+} recore_progress;
+
+typedef struct recore_box_options {
+  // Set by `recore_box_defaults`.
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The most device memory that the job may take, in bytes. A host grid passes through the GPU in
+  // slabs that keep to it. Default: 0, for no limit.
+  int64_t device_memory_limit;
+} recore_box_options;
+
+// The least-squares line ln(count) = intercept + dimension * ln(1 / side).
+typedef struct recore_fractal_fit {
+  double dimension;
+  double intercept;
+  // From 0 to 1, which it is when all points lie on the line.
+  double r_squared;
+  // That of `dimension`.
+  double standard_error;
+  // The smallest box side that was fitted.
+  int64_t min_side;
+  // The largest box side that was fitted.
+  int64_t max_side;
+} recore_fractal_fit;
 
 #ifdef __cplusplus
 extern "C" {
@@ -75,6 +122,49 @@ int32_t recore_num_threads(void);
 // Sets that number for the whole process. 0 restores the default: `RECORE_NUM_THREADS`, or else
 // what the CPU affinity and the container's quota allow.
 enum recore_status recore_set_num_threads(int32_t count);
+
+// Fills `options` with the defaults. Pass `sizeof *options` as `size`.
+enum recore_status recore_box_defaults(struct recore_box_options *options, size_t size);
+
+// How many box sides 1, 2, 4, ... it takes until one box covers a grid: 11 for 1000 x 600.
+// `shape` and `rank` are as for `recore_box_count`. If they are refused, the result is 0.
+int32_t recore_box_levels(const int64_t *shape, int32_t rank);
+
+// Sets `counts[i]`, for each `i` below `levels`, to the number of boxes of side 2^i that hold a
+// byte other than 0. Boxes start at the origin, and a partial box at a far edge counts.
+//
+// `shape` is in host memory and holds `rank` extents, 2 to 4 of them, the width first. `levels` is
+// any number from 1 to `RECORE_BOX_MAX_LEVELS`; `recore_box_levels` gives the usual one.
+// The call waits for its result, also on device memory.
+//
+// Where a grid is cut at multiples of 2^i, the `counts[i]` of its parts add up to its own.
+enum recore_status recore_box_count(const uint8_t *grid,
+                                    const int64_t *shape,
+                                    int32_t rank,
+                                    int64_t *counts,
+                                    int32_t levels,
+                                    const struct recore_box_options *options);
+
+// Counts boxes as `recore_box_count` does, and fits the counts as `recore_fit_box_counts` does.
+enum recore_status recore_fractal_dimension(const uint8_t *grid,
+                                            const int64_t *shape,
+                                            int32_t rank,
+                                            int64_t min_side,
+                                            int64_t max_side,
+                                            struct recore_fractal_fit *fit,
+                                            const struct recore_box_options *options);
+
+// Fits a line to `counts`, which is in host memory and has the sides 1, 2, 4, ... of
+// `recore_box_count`. Only the sides from `min_side` to `max_side` take part.
+//
+// 0 gives either its default. That of `min_side` is 1. That of `max_side` leaves out the last three
+// of `levels`, where few and partial boxes bend the line, as far as three sides remain.
+// Fewer than three sides, and the counts of an empty grid, are refused.
+enum recore_status recore_fit_box_counts(const int64_t *counts,
+                                         int32_t levels,
+                                         int64_t min_side,
+                                         int64_t max_side,
+                                         struct recore_fractal_fit *fit);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,0 +1,127 @@
+//! Box counting on the GPU. Host data passes through in slabs; only the bits stay.
+
+use super::abi::{BOX_CHUNK, BOX_PACK_ROWS, BOX_THREADS, BoxCoarsen, BoxPack};
+use super::{Settings, Shape};
+use crate::array::Input;
+use crate::cuda::{Gpu, Grid, Image};
+use crate::error::{Error, Kind, Result};
+
+static IMAGE: Image = kernel_image!("boxcount");
+
+/// Larger slabs are no faster: packing one takes a sixtieth of the time that sending it does.
+const SLAB_BYTES: usize = 256 << 20;
+/// Enough to even out the end of a launch, and few enough that their atomics cost nothing.
+const BLOCKS_PER_MULTIPROCESSOR: usize = 32;
+/// One block gets through a level of this many words sooner than another launch would start.
+const WORDS_FOR_ONE_BLOCK: usize = 2 * BOX_THREADS as usize;
+
+/// At least `shape.levels()` counts.
+pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> Result<Vec<u64>> {
+    settings.progress.begin(grid.len() as u64)?;
+    let levels = shape.levels().max(2);
+    let (odd_words, even_words) = (words(shape.at_level(1)), words(shape.at_level(2)));
+    let kept_bytes = (odd_words + even_words) * size_of::<u32>() + levels * size_of::<u64>();
+    let mut slabs = Slabs::new(grid, shape, kept_bytes, settings.device_memory_limit)?;
+
+    let counts = gpu.alloc_zeroed::<u64>(levels)?;
+    let bits = gpu.alloc::<u32>(odd_words + even_words)?;
+    let (mut from, mut to) = (bits.ptr(), bits.ptr().wrapping_add(odd_words));
+
+    let mut done = 0;
+    while done < slabs.layers {
+        let layers = slabs.thickness.min(slabs.layers - done);
+        let part = grid.part(done * slabs.layer_bytes..(done + layers) * slabs.layer_bytes);
+        let slab = match gpu.input(&part) {
+            Err(error) if error.kind == Kind::OutOfMemory && slabs.make_thinner() => continue,
+            slab => slab?,
+        };
+        let arguments = BoxPack {
+            grid: slab.ptr(),
+            extents: slabs.shape_of(layers).0,
+            bits: from.wrapping_add(words(slabs.shape_of(done).at_level(1))),
+            counts: counts.ptr(),
+        };
+        // SAFETY: the slab starts at an even layer, so its bits are a range of level 1's.
+        unsafe { pack(gpu, shape.rank(), &arguments) }?;
+        settings.progress.advance_queued(gpu, part.len() as u64)?;
+        done += layers;
+    }
+
+    let mut level = 2;
+    while level < levels {
+        let new_words = words(shape.at_level(level));
+        let (grid, climbed) = match new_words {
+            ..=WORDS_FOR_ONE_BLOCK => (Grid::new(1, BOX_THREADS), levels - level),
+            _ => (grid_for(gpu, new_words), 1),
+        };
+        let extents = shape.at_level(level - 1).0;
+        let counts = counts.ptr().wrapping_add(level);
+        let arguments = BoxCoarsen { from, extents, to, counts, levels: climbed };
+        // SAFETY: levels only shrink, so the room for 1 and 2 holds every odd and every even one.
+        unsafe { gpu.launch(IMAGE.kernel("box_coarsen"), grid, &arguments) }?;
+        (from, to, level) = (to, from, level + climbed);
+    }
+    counts.fetch()
+}
+
+/// How a grid is cut along its slowest axis. A slab that is not the last has an even thickness.
+struct Slabs {
+    shape: Shape,
+    layers: usize,
+    layer_bytes: usize,
+    thickness: usize,
+}
+
+impl Slabs {
+    fn new(grid: &Input<u8>, shape: Shape, kept: usize, limit: Option<usize>) -> Result<Self> {
+        let layers = shape.0[shape.rank() - 1];
+        let layer_bytes = grid.len() / layers;
+        let (resident, limit) = (grid.place.is_resident(), limit.unwrap_or(usize::MAX));
+        let least = kept + if resident { 0 } else { layers.min(2) * layer_bytes };
+        if limit < least {
+            let message = format!("device_memory_limit is {limit}, but {least} bytes are needed");
+            return Err(Error::new(Kind::OutOfMemory, message));
+        }
+        let fitting = (limit - kept).min(SLAB_BYTES) / layer_bytes;
+        let thickness = if resident { layers } else { (fitting & !1).max(2) };
+        Ok(Self { shape, layers, layer_bytes, thickness })
+    }
+
+    fn shape_of(&self, layers: usize) -> Shape {
+        let mut shape = self.shape;
+        shape.0[self.shape.rank() - 1] = layers;
+        shape
+    }
+
+    /// False if they are as thin as can be.
+    fn make_thinner(&mut self) -> bool {
+        let before = self.thickness.min(self.layers);
+        self.thickness = ((before / 2) & !1).max(2);
+        self.thickness < before
+    }
+}
+
+/// # Safety
+/// The pointers cover a grid of the given extents, its level 1, and two counts.
+unsafe fn pack(gpu: &Gpu, rank: usize, arguments: &BoxPack) -> Result<()> {
+    const KERNELS: [[&str; 2]; 3] = [
+        ["box_pack_2d_skewed", "box_pack_2d"],
+        ["box_pack_3d_skewed", "box_pack_3d"],
+        ["box_pack_4d_skewed", "box_pack_4d"],
+    ];
+    let shape = Shape(arguments.extents);
+    let aligned = (arguments.grid.addr() | shape.width()).is_multiple_of(BOX_CHUNK as usize);
+    let kernel = IMAGE.kernel(KERNELS[rank - 2][usize::from(aligned)]);
+    let chunks = shape.width().div_ceil(BOX_CHUNK as usize) * shape.rows();
+    // SAFETY: passed on to our caller. The kernel takes any number of blocks.
+    unsafe { gpu.launch(kernel, grid_for(gpu, chunks.div_ceil(BOX_PACK_ROWS as usize)), arguments) }
+}
+
+fn grid_for(gpu: &Gpu, threads: usize) -> Grid {
+    let most = gpu.multiprocessors() * crate::knob("BOX_BLOCKS", BLOCKS_PER_MULTIPROCESSOR);
+    Grid::new(threads.div_ceil(BOX_THREADS as usize).min(most), BOX_THREADS)
+}
+
+fn words(level: Shape) -> usize {
+    level.width().div_ceil(u32::BITS as usize) * level.rows()
+}
