@@ -1,1 +1,75 @@
+//! Speckle-reducing anisotropic diffusion (Yu and Acton, 2002), as Rodinia discretises it.
+//!
+//! [`Job`] is the whole filter. [`pair`] is one iteration in the original's two halves.
 
+mod cpu;
+mod cuda;
+mod formula;
+mod mapping;
+pub mod pair;
+
+use std::ops::Range;
+
+use crate::array::{Input, Output};
+use crate::backend::{HostData, Placement};
+use crate::error::Result;
+use crate::progress::Progress;
+
+/// Where the speckle is measured: inside the image, and not empty.
+pub struct Region {
+    pub columns: Range<usize>,
+    pub rows: Range<usize>,
+}
+
+impl Region {
+    fn area(&self) -> usize {
+        self.columns.len() * self.rows.len()
+    }
+}
+
+pub struct Job {
+    pub width: usize,
+    pub height: usize,
+    pub region: Region,
+    pub iterations: usize,
+    pub lambda: f32,
+    /// 0 for no mapping.
+    pub log_scale: f32,
+}
+
+impl Job {
+    pub fn run(
+        mut self,
+        input: &Input<f32>,
+        output: &Output<f32>,
+        placement: &Placement,
+        progress: &Progress,
+    ) -> Result<()> {
+        let Self { lambda, log_scale, .. } = self;
+        // Beyond 1 a pixel overshoots its neighbours, and the iteration blows up.
+        require!((0.0..=1.0).contains(&lambda), "lambda is {lambda}, but must be from 0 to 1");
+        require!(
+            log_scale.is_finite() && log_scale >= 0.0,
+            "log_scale is {log_scale}, but must be finite and not negative"
+        );
+        if self.iterations == 0 || lambda == 0.0 {
+            // Nothing changes, so nor should the rounding of exp and log show.
+            (self.iterations, self.log_scale) = (0, 0.0);
+        }
+        progress.begin((input.len() as u64).saturating_mul(self.iterations as u64))?;
+        placement.run(
+            &[input, output],
+            HostData::to_gpu_if(self.is_worth_the_copies()),
+            |gpu| cuda::run(gpu, &self, input, output, progress),
+            || cpu::run(&self, input, output, progress),
+        )
+    }
+
+    /// On the GPU, the copies cost a few CPU iterations, and each launch some thousand CPU pixels.
+    fn is_worth_the_copies(&self) -> bool {
+        let pixels = self.width * self.height;
+        self.iterations >= 4
+            && pixels >= 1 << 14
+            && pixels.saturating_mul(self.iterations) >= 1 << 20
+    }
+}

@@ -1,0 +1,46 @@
+//! The arithmetic of one pixel on the CPU. `srad_device.cuh` has the same for the GPU.
+
+/// The speckle scale q = variance / mean², as two weights that stay within [0, 1] for any q.
+#[derive(Clone, Copy)]
+pub struct Speckle {
+    /// q / (1 + q)
+    of_mean: f32,
+    /// 1 / (1 + q)²
+    of_spread: f32,
+}
+
+impl Speckle {
+    pub fn new(q0sqr: f32) -> Self {
+        let q = q0sqr.max(0.0);
+        let share = 1.0 / (1.0 + q);
+        Self { of_mean: q * share, of_spread: share * share }
+    }
+
+    /// The diffusion coefficient of a pixel, given what each of its neighbours exceeds it by.
+    /// This is the paper's formula multiplied through by the pixel squared, so black divides nothing.
+    #[inline(always)]
+    pub fn coefficient(self, pixel: f32, [east, west, north, south]: [f32; 4]) -> f32 {
+        let rise = 0.25 * ((east + west) + (north + south));
+        let squares = (east * east + west * west) + (north * north + south * south);
+        let (mean, spread) = (pixel + rise, 0.5 * squares - rise * rise);
+        let over = self.of_mean * mean * mean;
+        let under = self.of_mean * over + self.of_spread * spread;
+        if over < under { over / under } else { 1.0 }
+    }
+}
+
+/// Calls `visit(x, pixel, differences)` along the middle one of three rows, with the differences in
+/// the order east, west, north, south. Past either end, a pixel is its own neighbour.
+#[inline(always)]
+pub fn along_row([above, row, below]: [&[f32]; 3], mut visit: impl FnMut(usize, f32, [f32; 4])) {
+    let (above, below, last) = (&above[..row.len()], &below[..row.len()], row.len() - 1);
+    let mut at = |x: usize, west: usize, east: usize| {
+        let pixel = row[x];
+        visit(x, pixel, [row[east] - pixel, row[west] - pixel, above[x] - pixel, below[x] - pixel]);
+    };
+    at(0, 0, last.min(1));
+    for x in 1..last {
+        at(x, x - 1, x + 1);
+    }
+    at(last, last.saturating_sub(1), last);
+}
