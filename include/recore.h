@@ -67,6 +67,28 @@ typedef struct recore_progress {
   void *user_data;
 } recore_progress;
 
+typedef struct recore_srad_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The first column of the region of interest, in which each iteration measures the speckle.
+  // Best is an area that would be even without it. Default: 0.
+  int64_t region_x;
+  // The region's first row. Default: 0.
+  int64_t region_y;
+  // Default: 0, for all columns from `region_x` on.
+  int64_t region_width;
+  // Default: 0, for all rows from `region_y` on.
+  int64_t region_height;
+  // Default: 100.
+  int64_t iterations;
+  // The time step, from 0 to 1. Default: 0.5.
+  float lambda;
+  // For log-compressed images: filters `exp(pixel / log_scale)`, and maps the result back.
+  // Rodinia uses 255. No pixel may exceed 32 times this. Default: 0, for no mapping.
+  float log_scale;
+} recore_srad_options;
+
 typedef struct recore_box_options {
   // Set by `recore_box_defaults`.
   size_t size;
@@ -122,6 +144,20 @@ int32_t recore_num_threads(void);
 // Sets that number for the whole process. 0 restores the default: `RECORE_NUM_THREADS`, or else
 // what the CPU affinity and the container's quota allow.
 enum recore_status recore_set_num_threads(int32_t count);
+
+// Fills `options` with the defaults. `size` is `sizeof *options`.
+enum recore_status recore_srad_defaults(struct recore_srad_options *options, size_t size);
+
+// Removes speckle from an image by speckle-reducing anisotropic diffusion.
+//
+// Pixels must be finite and not negative. To check that, a call on device memory waits for the
+// stream once, before it queues the iterations. `output` may overlap `input`, and is untouched if
+// the job is cancelled.
+enum recore_status recore_srad(const float *input,
+                               float *output,
+                               int64_t width,
+                               int64_t height,
+                               const struct recore_srad_options *options);
 
 // Fills `options` with the defaults. Pass `sizeof *options` as `size`.
 enum recore_status recore_box_defaults(struct recore_box_options *options, size_t size);

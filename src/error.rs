@@ -49,7 +49,7 @@ macro_rules! invalid {
 /// Refuses the call unless the condition holds. Stated positively, a condition also refuses NaN.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
-        let true = $condition else { return Err(invalid!($($message)+)) };
+        let true = ($condition) else { return Err(invalid!($($message)+)) };
     };
 }
 
