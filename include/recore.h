@@ -18,6 +18,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// As `recore_blend_options.iterations`: solve to the tolerance.
+#define RECORE_BLEND_CONVERGE -1
+
 // Box sides are powers of two that fit an `int64_t`, so there are no more levels than this.
 #define RECORE_BOX_MAX_LEVELS 63
 
@@ -66,6 +69,24 @@ typedef struct recore_progress {
   int32_t (*callback)(double fraction, void *user_data);
   void *user_data;
 } recore_progress;
+
+typedef struct recore_blend_options {
+  // Set by `recore_blend_defaults`.
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The column of `dest` on which the source's first column lands. Any value will do: what falls
+  // outside `dest` is left out. Default: 0.
+  int64_t offset_x;
+  // The same for rows. Default: 0.
+  int64_t offset_y;
+  // Default: `RECORE_BLEND_CONVERGE`, which solves the equation, then clamps and rounds.
+  // From 0 up: that many Jacobi steps from the source, each clamped, and the last truncated.
+  // 800 is what `your_blend` does.
+  int64_t iterations;
+  // The estimated error, in grey levels, at which a converging solve stops. Default: 0.05.
+  double tolerance;
+} recore_blend_options;
 
 typedef struct recore_srad_options {
   size_t size;
@@ -144,6 +165,30 @@ int32_t recore_num_threads(void);
 // Sets that number for the whole process. 0 restores the default: `RECORE_NUM_THREADS`, or else
 // what the CPU affinity and the container's quota allow.
 enum recore_status recore_set_num_threads(int32_t count);
+
+// Fills `options` with the defaults. `size` is `sizeof *options`.
+enum recore_status recore_blend_defaults(struct recore_blend_options *options, size_t size);
+
+// Pastes the masked part of `source` into `dest` without a seam: the result has the source's
+// gradients inside the mask, and the colours of `dest` on the mask's border and beyond.
+//
+// The three images have `channels` interleaved bytes a pixel: 3 for RGB, or 4 for RGBA. Alpha is
+// never read; blended pixels get 255, and the others keep that of `dest`.
+// `mask` has one byte for each pixel of `source`, not 0 where it is to be pasted. If it is null,
+// every pixel that is not pure white is pasted.
+// `output` has the size of `dest`. It may be `dest`, but may not overlap it in any other way.
+//
+// The work depends on the mask, so even a call on device memory waits for the stream.
+enum recore_status recore_poisson_blend(const uint8_t *source,
+                                        const uint8_t *mask,
+                                        int64_t source_width,
+                                        int64_t source_height,
+                                        const uint8_t *dest,
+                                        uint8_t *output,
+                                        int64_t width,
+                                        int64_t height,
+                                        int32_t channels,
+                                        const struct recore_blend_options *options);
 
 // Fills `options` with the defaults. `size` is `sizeof *options`.
 enum recore_status recore_srad_defaults(struct recore_srad_options *options, size_t size);

@@ -1,1 +1,136 @@
+//! Poisson blending: pastes a source's gradients into a destination.
+//!
+//! A masked pixel whose four neighbours are masked too is *inside*, and is solved for. All others
+//! are *fixed* at the destination's colour. Past the destination's edge, a pixel is its own neighbour.
+//!
+//! Both back ends survey the mask, cut it into independent regions, and solve each onto a *canvas*,
+//! a copy of its part of the destination. Only then do they write the output, so a job that fails
+//! or is cancelled keeps its inputs, whichever of them the output overlaps.
 
+mod abi;
+mod cpu;
+mod host;
+mod multigrid;
+mod regions;
+
+use crate::array::{Input, Output};
+use crate::backend::Placement;
+use crate::error::Result;
+use crate::progress::Progress;
+use regions::{Rect, Region};
+
+/// Kernels keep coordinates in 32 bits, with room for their halos.
+const MAX_SIDE: usize = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub enum Method {
+    /// As the original: start from the source, clamp every step, and truncate the last.
+    Jacobi { steps: u64 },
+    /// Solve until the estimated error is this many grey levels, then clamp and round.
+    Converge { tolerance: f32 },
+}
+
+/// Pairs are x, then y.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub source: [usize; 2],
+    pub dest: [usize; 2],
+    pub channels: usize,
+    /// Where the source's first pixel lands.
+    pub offset: [i64; 2],
+}
+
+impl Shape {
+    /// The part of the destination that the source covers.
+    fn window(&self) -> Rect {
+        let span = |axis: usize| {
+            let (start, end) = (self.offset[axis], self.dest[axis] as i64);
+            [start, start.saturating_add(self.source[axis] as i64)]
+                .map(|it| it.clamp(0, end) as usize)
+        };
+        let ([x, right], [y, bottom]) = (span(0), span(1));
+        Rect { x, y, width: right - x, height: bottom - y }
+    }
+
+    /// The pixels of the source that land on a part of the window.
+    fn in_source(&self, rect: Rect) -> Rect {
+        let back = |at: usize, axis: usize| (at as i64 - self.offset[axis]) as usize;
+        Rect { x: back(rect.x, 0), y: back(rect.y, 1), ..rect }
+    }
+}
+
+pub struct Job {
+    source: Input<u8>,
+    /// Without one, whatever is not white is masked.
+    mask: Option<Input<u8>>,
+    dest: Input<u8>,
+    output: Output<u8>,
+    shape: Shape,
+    method: Method,
+}
+
+impl Job {
+    /// # Safety
+    /// Each pointer is null, or is as [`Input::new`] or [`Output::new`] wants it for that shape.
+    pub unsafe fn new(
+        source: *const u8,
+        mask: *const u8,
+        dest: *const u8,
+        output: *mut u8,
+        shape: Shape,
+        method: Method,
+    ) -> Result<Self> {
+        let channels = shape.channels;
+        require!(matches!(channels, 3 | 4), "channels is {channels}, but must be 3 or 4");
+        for (name, [width, height]) in [("source", shape.source), ("dest", shape.dest)] {
+            require!(
+                width.max(height) <= MAX_SIDE,
+                "{name} of {width} by {height} pixels is too large: a side may be {MAX_SIDE} at most"
+            );
+        }
+        let extents = |[width, height]: [usize; 2]| [width, height, channels];
+        // SAFETY: passed on to our caller.
+        let job = unsafe {
+            Self {
+                source: Input::new("source", source, &extents(shape.source))?,
+                mask: (!mask.is_null())
+                    .then(|| Input::new("mask", mask, &shape.source))
+                    .transpose()?,
+                dest: Input::new("dest", dest, &extents(shape.dest))?,
+                output: Output::new("output", output, &extents(shape.dest))?,
+                shape,
+                method,
+            }
+        };
+        require!(
+            job.is_in_place() || !job.output.overlaps(&job.dest),
+            "output overlaps dest, but is not the same array"
+        );
+        Ok(job)
+    }
+
+    pub fn run(&self, placement: &Placement, progress: &Progress) -> Result<()> {
+        let mut arrays = vec![&*self.source, &*self.dest, &**self.output];
+        arrays.extend(self.mask.as_deref());
+        placement.run(
+            &arrays,
+            crate::backend::HostData::FasterOnCpu,
+            |_| Err(invalid!("blending has no GPU back end yet")),
+            || cpu::blend(self, progress),
+        )
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.output.as_ptr() == self.dest.as_ptr()
+    }
+
+    /// What the solvers will count as progress.
+    fn work(&self, regions: &[Region]) -> u64 {
+        match self.method {
+            Method::Jacobi { steps } => {
+                steps.saturating_mul(regions.iter().map(Region::covered_area).sum::<usize>() as u64)
+            }
+            Method::Converge { .. } => regions.iter().map(multigrid::work).sum(),
+        }
+    }
+}

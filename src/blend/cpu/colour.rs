@@ -1,0 +1,76 @@
+//! Red, green and blue in one vector register.
+
+use std::array;
+use std::ops::{Add, AddAssign, Mul, Sub};
+
+use bytemuck::Zeroable;
+
+/// The fourth lane is always zero.
+#[derive(Clone, Copy, Default, Zeroable)]
+#[repr(C, align(16))]
+pub struct Colour(pub [f32; 4]);
+
+impl Colour {
+    #[inline(always)]
+    pub fn zip(self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        Self(array::from_fn(|lane| combine(self.0[lane], other.0[lane])))
+    }
+
+    /// Zero in a channel that is already solved, and so has nothing to divide by.
+    pub fn over(self, divisor: Self) -> Self {
+        self.zip(divisor, |above, below| if below > 0.0 { above / below } else { 0.0 })
+    }
+
+    pub fn rounded(self) -> [u8; 3] {
+        array::from_fn(|lane| (self.0[lane] + 0.5) as u8)
+    }
+}
+
+impl From<[u8; 3]> for Colour {
+    fn from([red, green, blue]: [u8; 3]) -> Self {
+        Self([red, green, blue, 0].map(f32::from))
+    }
+}
+
+impl Add for Colour {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        self.zip(other, f32::add)
+    }
+}
+
+impl AddAssign for Colour {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Colour {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, f32::sub)
+    }
+}
+
+impl Mul for Colour {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        self.zip(other, f32::mul)
+    }
+}
+
+impl Mul<f32> for Colour {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, factor: f32) -> Self {
+        self * Self([factor; 4])
+    }
+}
