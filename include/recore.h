@@ -70,6 +70,54 @@ typedef struct recore_progress {
   void *user_data;
 } recore_progress;
 
+// A dual field has a component for each axis: an image's x components, then its y, then in 3D its
+// z, and then the next image's. So it holds 2 or 3 floats for each pixel.
+typedef struct recore_tv_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the total variation, in the image's own units. 0 copies the input.
+  // Default: 0.04, which suits a little noise on values from 0 to 1.
+  float lambda;
+  // Every fifth iteration compares the image's relative change with this, and the fourth time
+  // that it is smaller ends that image's run. The call then waits for the GPU. Default: 0, never.
+  float tolerance;
+  // The most iterations to do. Default: 100.
+  int64_t iterations;
+  // How many independent images follow each other in every array. Default: 1.
+  int64_t batch;
+  // Not 0: sum the absolute differences along each axis, not the gradient's length. Default: 0.
+  int32_t anisotropic;
+  // Not 0: keep the result from going below 0. Default: 0.
+  int32_t nonnegative;
+  // A 3D step is 1 / (step_divisor * lambda). 12 converges sooner, and is what CCPi uses from
+  // its release 23; before that it used 26. Default: 12.
+  int64_t step_divisor;
+  // The most device memory to allocate, in bytes. Host data that needs more goes in slabs, with
+  // the same result. Default: 0, for all that is free.
+  int64_t device_memory_limit;
+  // A warm start: the `final_dual` of a run on a similar image. Default: null, for zeros.
+  const float *initial_dual;
+  // To resume a run exactly, its `final_lead` too. Default: null, for `initial_dual`.
+  const float *initial_lead;
+  // To resume a run exactly, how many iterations it has had. Default: 0.
+  int64_t iterations_done;
+  // Gets the dual field. It may be `initial_dual`. Default: null.
+  float *final_dual;
+  // Gets the dual field as carried ahead by momentum. It may be `initial_lead`. Default: null.
+  float *final_lead;
+} recore_tv_options;
+
+// How one image's run ended.
+typedef struct recore_tv_report {
+  // How many iterations this call did.
+  int64_t iterations;
+  // The relative change at the last check, or 0 without a tolerance.
+  float change;
+  // 1 if the tolerance ended the run, else 0.
+  int32_t stopped;
+} recore_tv_report;
+
 typedef struct recore_blend_options {
   // Set by `recore_blend_defaults`.
   size_t size;
@@ -165,6 +213,19 @@ int32_t recore_num_threads(void);
 // Sets that number for the whole process. 0 restores the default: `RECORE_NUM_THREADS`, or else
 // what the CPU affinity and the container's quota allow.
 enum recore_status recore_set_num_threads(int32_t count);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_tv_defaults(struct recore_tv_options *options, size_t size);
+
+// Minimises |output - input|² / 2 + lambda * TV(output). Depth 1 is 2D. `output` may be `input`.
+// `reports` gets an entry for each image, and may be null.
+enum recore_status recore_tv_denoise(const float *input,
+                                     float *output,
+                                     int64_t width,
+                                     int64_t height,
+                                     int64_t depth,
+                                     const struct recore_tv_options *options,
+                                     struct recore_tv_report *reports);
 
 // Fills `options` with the defaults. `size` is `sizeof *options`.
 enum recore_status recore_blend_defaults(struct recore_blend_options *options, size_t size);

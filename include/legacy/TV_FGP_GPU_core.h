@@ -6,4 +6,30 @@
 // The original header includes this, and its callers lean on that.
 #include <memory.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Total-variation denoising. Returns 0, or -1 after printing why it failed.
+//
+// x varies fastest, and `dimZ` of 1 or less is 2D. `Output` may be `Input`. `methodTV` other than 0
+// is anisotropic. With `epsil` other than 0, every fifth iteration compares the relative change
+// with it, and the fourth that is smaller ends the run. `infovector`, unless null, gets the loop's
+// index at the end and the last such change.
+int TV_FGP_GPU_main(float *Input,
+                    float *Output,
+                    float *infovector,
+                    float lambdaPar,
+                    int iter,
+                    float epsil,
+                    int methodTV,
+                    int nonneg,
+                    int dimX,
+                    int dimY,
+                    int dimZ);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* RECORE_TV_FGP_GPU_CORE_H */

@@ -1,1 +1,184 @@
+//! Total-variation denoising.
 
+use std::ptr;
+
+use super::common::{at_least, recore_placement, recore_progress, recore_status};
+use super::guard::guard;
+use super::options::{self, Options};
+use crate::array::{Input, Output};
+use crate::error::Result;
+use crate::tv::{self, Arrays, Parameters, Report, Shape};
+
+/// A dual field has a component for each axis: an image's x components, then its y, then in 3D its
+/// z, and then the next image's. So it holds 2 or 3 floats for each pixel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct recore_tv_options {
+    pub size: usize,
+    pub placement: recore_placement,
+    pub progress: recore_progress,
+    /// The weight of the total variation, in the image's own units. 0 copies the input.
+    /// Default: 0.04, which suits a little noise on values from 0 to 1.
+    pub lambda: f32,
+    /// Every fifth iteration compares the image's relative change with this, and the fourth time
+    /// that it is smaller ends that image's run. The call then waits for the GPU. Default: 0, never.
+    pub tolerance: f32,
+    /// The most iterations to do. Default: 100.
+    pub iterations: i64,
+    /// How many independent images follow each other in every array. Default: 1.
+    pub batch: i64,
+    /// Not 0: sum the absolute differences along each axis, not the gradient's length. Default: 0.
+    pub anisotropic: i32,
+    /// Not 0: keep the result from going below 0. Default: 0.
+    pub nonnegative: i32,
+    /// A 3D step is 1 / (step_divisor * lambda). 12 converges sooner, and is what CCPi uses from
+    /// its release 23; before that it used 26. Default: 12.
+    pub step_divisor: i64,
+    /// The most device memory to allocate, in bytes. Host data that needs more goes in slabs, with
+    /// the same result. Default: 0, for all that is free.
+    pub device_memory_limit: i64,
+    /// A warm start: the `final_dual` of a run on a similar image. Default: null, for zeros.
+    pub initial_dual: *const f32,
+    /// To resume a run exactly, its `final_lead` too. Default: null, for `initial_dual`.
+    pub initial_lead: *const f32,
+    /// To resume a run exactly, how many iterations it has had. Default: 0.
+    pub iterations_done: i64,
+    /// Gets the dual field. It may be `initial_dual`. Default: null.
+    pub final_dual: *mut f32,
+    /// Gets the dual field as carried ahead by momentum. It may be `initial_lead`. Default: null.
+    pub final_lead: *mut f32,
+}
+
+/// How one image's run ended.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct recore_tv_report {
+    /// How many iterations this call did.
+    pub iterations: i64,
+    /// The relative change at the last check, or 0 without a tolerance.
+    pub change: f32,
+    /// 1 if the tolerance ended the run, else 0.
+    pub stopped: i32,
+}
+
+impl Default for recore_tv_options {
+    fn default() -> Self {
+        Self {
+            size: size_of::<Self>(),
+            placement: recore_placement::default(),
+            progress: recore_progress::default(),
+            lambda: 0.04,
+            tolerance: 0.0,
+            iterations: 100,
+            batch: 1,
+            anisotropic: 0,
+            nonnegative: 0,
+            step_divisor: 12,
+            device_memory_limit: 0,
+            initial_dual: ptr::null(),
+            initial_lead: ptr::null(),
+            iterations_done: 0,
+            final_dual: ptr::null_mut(),
+            final_lead: ptr::null_mut(),
+        }
+    }
+}
+
+// SAFETY: `repr(C)`, with its size first, and only numbers and pointers that leave no gaps.
+unsafe impl Options for recore_tv_options {
+    const FIRST_SIZE: usize = 128;
+}
+
+/// Fills in the defaults. `size` is `sizeof *options`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_tv_defaults(
+    options: *mut recore_tv_options,
+    size: usize,
+) -> recore_status {
+    // SAFETY: the caller keeps the rules of `recore.h`.
+    guard("recore_tv_defaults", || unsafe { options::write_defaults(options, size) })
+}
+
+/// Minimises |output - input|² / 2 + lambda * TV(output). Depth 1 is 2D. `output` may be `input`.
+/// `reports` gets an entry for each image, and may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_tv_denoise(
+    input: *const f32,
+    output: *mut f32,
+    width: i64,
+    height: i64,
+    depth: i64,
+    options: *const recore_tv_options,
+    reports: *mut recore_tv_report,
+) -> recore_status {
+    // SAFETY: the caller keeps the rules of `recore.h`, and a `Report` is a `recore_tv_report`.
+    guard("recore_tv_denoise", || unsafe {
+        let options = options::read(options)?;
+        let (width, height) = (at_least(1, "width", width)?, at_least(1, "height", height)?);
+        let shape = Shape([width, height, at_least(1, "depth", depth)?]);
+        let batch = at_least(1, "batch", options.batch)?;
+        let arrays = options.arrays(input, output, shape, batch)?;
+        let wanted =
+            optional(reports, || Output::new("reports", reports.cast::<Report>(), &[batch]))?;
+        let placement = options.placement.checked()?;
+        let reports =
+            tv::denoise(&arrays, &options.parameters()?, &placement, &options.progress.checked())?;
+        wanted.map_or(Ok(()), |wanted| placement.store(&reports, &wanted))
+    })
+}
+
+impl recore_tv_options {
+    fn parameters(&self) -> Result<Parameters> {
+        require!(self.tolerance >= 0.0, "tolerance is {}, but must be 0 or more", self.tolerance);
+        let limit = at_least(0, "device_memory_limit", self.device_memory_limit)?;
+        Ok(Parameters {
+            lambda: self.lambda,
+            iterations: at_least(0, "iterations", self.iterations)?,
+            tolerance: self.tolerance,
+            anisotropic: self.anisotropic != 0,
+            nonnegative: self.nonnegative != 0,
+            step_divisor: self.step_divisor,
+            iterations_done: at_least(0, "iterations_done", self.iterations_done)?,
+            device_memory_limit: (limit > 0).then_some(limit),
+        })
+    }
+
+    /// # Safety
+    /// The pointers are null, or to arrays of this shape and batch.
+    unsafe fn arrays(
+        &self,
+        input: *const f32,
+        output: *mut f32,
+        shape: Shape,
+        batch: usize,
+    ) -> Result<Arrays> {
+        let [width, height, depth] = shape.0;
+        let extents = [width, height, depth, batch, shape.rank()];
+        // SAFETY: passed on to our caller.
+        unsafe {
+            let read = |name, field| optional(field, || Input::new(name, field, &extents));
+            let write =
+                |name, field: *mut _| optional(field, || Output::new(name, field, &extents));
+            let dual = read("initial_dual", self.initial_dual)?;
+            let lead = read("initial_lead", self.initial_lead)?;
+            require!(lead.is_none() || dual.is_some(), "initial_lead needs initial_dual too");
+            Ok(Arrays {
+                shape,
+                input: Input::new("input", input, &extents[..4])?,
+                output: Output::new("output", output, &extents[..4])?,
+                initial: dual.map(|dual| [lead.unwrap_or(dual), dual]),
+                last: [
+                    write("final_lead", self.final_lead)?,
+                    write("final_dual", self.final_dual)?,
+                ],
+            })
+        }
+    }
+}
+
+fn optional<T, Array>(
+    pointer: *const T,
+    array: impl FnOnce() -> Result<Array>,
+) -> Result<Option<Array>> {
+    (!pointer.is_null()).then(array).transpose()
+}

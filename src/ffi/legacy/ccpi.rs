@@ -1,1 +1,64 @@
+//! The CCPi Regularisation Toolkit's FGP denoiser, as its releases 19.05 to 21 declare it.
 
+use std::ffi::c_int;
+
+use crate::array::{Input, Output};
+use crate::backend::Placement;
+use crate::ffi::common::at_least;
+use crate::ffi::guard::legacy_guard;
+use crate::progress::Progress;
+use crate::tv::{self, Arrays, Parameters, Shape};
+
+/// Total-variation denoising. Returns 0, or -1 after printing why it failed.
+///
+/// x varies fastest, and `dimZ` of 1 or less is 2D. `Output` may be `Input`. `methodTV` other than 0
+/// is anisotropic. With `epsil` other than 0, every fifth iteration compares the relative change
+/// with it, and the fourth that is smaller ends the run. `infovector`, unless null, gets the loop's
+/// index at the end and the last such change.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TV_FGP_GPU_main(
+    Input: *mut f32,
+    Output: *mut f32,
+    infovector: *mut f32,
+    lambdaPar: f32,
+    iter: c_int,
+    epsil: f32,
+    methodTV: c_int,
+    nonneg: c_int,
+    dimX: c_int,
+    dimY: c_int,
+    dimZ: c_int,
+) -> c_int {
+    let outcome = legacy_guard("TV_FGP_GPU_main", || {
+        require!(
+            dimX != 0,
+            "dimX is 0. The likely cause is a caller built for CCPi 22 or later, which passes \
+             gpu_device in this place: it needs recore's stand-in for libcilregcuda.so"
+        );
+        let sides = [at_least(1, "dimX", dimX)?, at_least(1, "dimY", dimY)?, dimZ.max(1) as usize];
+        let parameters = Parameters {
+            lambda: lambdaPar,
+            iterations: at_least(0, "iter", iter)?,
+            tolerance: epsil,
+            anisotropic: methodTV != 0,
+            nonnegative: nonneg != 0,
+            step_divisor: 26,
+            iterations_done: 0,
+            device_memory_limit: None,
+        };
+        // SAFETY: the caller passes two arrays of these sides, and two floats or null.
+        let (input, output, info) = unsafe {
+            let info = (!infovector.is_null()).then(|| Output::new("infovector", infovector, &[2]));
+            (Input::new("Input", Input, &sides)?, Output::new("Output", Output, &sides)?, info)
+        };
+        let info = info.transpose()?;
+        let arrays =
+            Arrays { shape: Shape(sides), input, output, initial: None, last: [None, None] };
+        let placement = Placement::default();
+        let report = tv::denoise(&arrays, &parameters, &placement, &Progress::default())?[0];
+        // A loop that is left early has not counted its last iteration.
+        let index = report.iterations - i64::from(report.stopped);
+        info.map_or(Ok(()), |info| placement.store(&[index as f32, report.change], &info))
+    });
+    outcome.map_or(-1, |()| 0)
+}
