@@ -8,13 +8,12 @@
 namespace {
 
 constexpr int WORD_BITS = 32;
-constexpr int CHUNKS_PER_WORD = 2 * WORD_BITS / BOX_CHUNK;
 
 __device__ __forceinline__ size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
 
 // Takes the fastest coordinate off a flat index.
-__device__ __forceinline__ size_t peel(size_t &index, size_t extent) {
-  const size_t rest = index / extent, coordinate = index - rest * extent;
+__device__ __forceinline__ unsigned peel(unsigned &index, unsigned extent) {
+  const unsigned rest = index / extent, coordinate = index - rest * extent;
   index = rest;
   return coordinate;
 }
@@ -54,12 +53,20 @@ __device__ __forceinline__ unsigned nonzero_bits(uint4 chunk) {
   return bits;
 }
 
-// The same for a chunk that sticks out of the grid. One before the start has a wrapped offset.
-__device__ __noinline__ unsigned nonzero_bits_at_edge(const uint8_t *grid, size_t size,
-                                                      size_t offset) {
+// The same for a chunk that may stick out of the grid.
+__device__ __noinline__ unsigned nonzero_bits_within(const uint8_t *chunk, const uint8_t *begin,
+                                                     const uint8_t *end) {
   unsigned bits = 0;
-  for (int i = 0; i < BOX_CHUNK; i++) bits |= (offset + i < size && grid[offset + i]) << i;
+  for (int i = 0; i < BOX_CHUNK; i++) {
+    if (begin <= chunk + i && chunk + i < end && chunk[i]) bits |= 1 << i;
+  }
   return bits;
+}
+
+// How much of an extent lies at or after `at`, up to `most`. Negative past the end.
+__device__ __forceinline__ int left_of(size_t extent, size_t at, int most) {
+  const int64_t left = extent - at;
+  return left < most ? int(left) : most;
 }
 
 // A thread takes one chunk of x in eight rows: 8 along y, 4 x 2 along y and z, or 2 x 2 x 2. It
@@ -73,89 +80,84 @@ __device__ __forceinline__ void pack(const BoxPack &job) {
   constexpr int LANES = WARP - SKEWED;
   const size_t width = job.extents[0], height = job.extents[1];
   const size_t depth = RANK > 2 ? job.extents[2] : 1, frames = RANK > 3 ? job.extents[3] : 1;
-  const size_t size = width * height * depth * frames;
-  const size_t whole_chunks_end = size < BOX_CHUNK ? 0 : size - BOX_CHUNK + 1;
-  const size_t pitch = ceil_div(width, 2 * WORD_BITS) * CHUNKS_PER_WORD;
-  const size_t chunks = pitch + SKEWED, bands = ceil_div(height, 2 * BOXES);
-  const size_t items = chunks * bands * ceil_div(depth, 2) * ceil_div(frames, 2);
-  const int lane = threadIdx.x % WARP;
-  const size_t warp = (size_t(blockIdx.x) * BOX_THREADS + threadIdx.x) / WARP;
-  const size_t stride = size_t(gridDim.x) * (BOX_THREADS / WARP) * LANES;
+  const size_t plane = width * height, frame = plane * depth;
+  const uint8_t *const end = job.grid + frame * frames;
+  const unsigned pitch = job.chunks - SKEWED, lane = threadIdx.x % WARP;
+  const unsigned warp = (blockIdx.x * BOX_THREADS + threadIdx.x) / WARP;
+  const unsigned stride = gridDim.x * (BOX_THREADS / WARP) * LANES;
 
   follow_stream();
-  unsigned long long voxels = 0, boxes = 0;
-  for (size_t first = warp * LANES; first < items; first += stride) {
-    // Past the last item, the slowest coordinate is outside the grid.
-    size_t index = first + lane;
-    const size_t chunk = peel(index, chunks), x = chunk * BOX_CHUNK;
-    const size_t y = (RANK > 2 ? peel(index, bands) : index) * 2 * BOXES;
-    const size_t z = (RANK > 3 ? peel(index, ceil_div(depth, 2)) : RANK > 2 ? index : 0) * 2;
-    const size_t t = RANK > 3 ? index * 2 : 0;
-    const size_t corner = ((t * depth + z) * height + y) * width + x;
-    const auto left = [](size_t at, size_t extent) {
-      return at >= extent + BOX_CHUNK   ? -BOX_CHUNK
-             : at + BOX_CHUNK <= extent ? BOX_CHUNK
-                                        : int(extent - at);
-    };
-    const int left_x = left(x, width), left_y = left(y, height);
-    const int left_z = left(z, depth), left_t = left(t, frames);
+  unsigned voxels = 0, boxes = 0;
+  for (unsigned first = warp * LANES; first < job.items; first += stride) {
+    unsigned index = first + lane;
+    const bool live = index < job.items;
+    const unsigned chunk = peel(index, job.chunks);
+    const unsigned box_y = (RANK > 2 ? peel(index, job.bands) : index) * BOXES;
+    const unsigned box_plane = RANK > 2 ? index : 0;
+    const unsigned box_z = RANK > 3 ? peel(index, unsigned(ceil_div(depth, 2))) : box_plane;
+    const unsigned box_t = RANK > 3 ? index : 0;
+    const size_t x = size_t(chunk) * BOX_CHUNK;
+    const int left_x = left_of(width, x, BOX_CHUNK);
+    const int left_y = live ? left_of(height, size_t(box_y) * 2, 2 * BOXES) : 0;
+    const bool two_planes = box_z < depth / 2, two_frames = box_t < frames / 2;
+    const uint8_t *const corner =
+        job.grid + 2 * (box_t * frame + box_z * plane + box_y * width) + x;
 
-    uint4 loaded[BOX_PACK_ROWS];
-    size_t offset[BOX_PACK_ROWS];
-    int skew[BOX_PACK_ROWS];
-    unsigned at_edge = 0;
+    const uint8_t *start[BOX_PACK_ROWS];
+    bool present[BOX_PACK_ROWS];
 #pragma unroll
     for (int row = 0; row < BOX_PACK_ROWS; row++) {
       const int dy = row / ROWS_PER_BOX * 2 + row % 2;
       const int dz = row % ROWS_PER_BOX / 2 % 2, dt = row % ROWS_PER_BOX / 4;
-      offset[row] = corner + ((dt * depth + dz) * height + dy) * width;
-      skew[row] = SKEWED ? (uintptr_t(job.grid) + offset[row]) % BOX_CHUNK : 0;
-      offset[row] -= skew[row];
-      const bool wanted = -skew[row] < left_x && dy < left_y && dz < left_z && dt < left_t;
-      const bool whole = !SKEWED || offset[row] < whole_chunks_end;
-      loaded[row] = make_uint4(0, 0, 0, 0);
-      if (wanted && whole) {
-        loaded[row] = __ldcs(reinterpret_cast<const uint4 *>(job.grid + offset[row]));
-      }
-      at_edge |= (wanted && !whole) << row;
+      start[row] = corner + (dt * frame + dz * plane + dy * width);
+      present[row] = dy < left_y && (!dz || two_planes) && (!dt || two_frames);
     }
+    const auto skew = [&](int row) {
+      return SKEWED ? unsigned(uintptr_t(start[row]) % BOX_CHUNK) : 0;
+    };
 
+    const uint8_t *const last =
+        corner + two_frames * frame + two_planes * plane + (left_y - 1) * width;
     unsigned bits[BOX_PACK_ROWS];
+    if (SKEWED && (corner < job.grid + BOX_CHUNK || last + BOX_CHUNK > end)) {
 #pragma unroll
-    for (int row = 0; row < BOX_PACK_ROWS; row++) bits[row] = nonzero_bits(loaded[row]);
-    if (SKEWED) {
-      if (at_edge) {
+      for (int row = 0; row < BOX_PACK_ROWS; row++) {
+        bits[row] = present[row] ? nonzero_bits_within(start[row] - skew(row), job.grid, end) : 0;
+      }
+    } else {
+      uint4 loaded[BOX_PACK_ROWS] = {};
 #pragma unroll
-        for (int row = 0; row < BOX_PACK_ROWS; row++) {
-          if (at_edge >> row & 1) bits[row] = nonzero_bits_at_edge(job.grid, size, offset[row]);
+      for (int row = 0; row < BOX_PACK_ROWS; row++) {
+        if (present[row] && (SKEWED || left_x > 0)) {
+          loaded[row] = __ldcs(reinterpret_cast<const uint4 *>(start[row] - skew(row)));
         }
       }
+#pragma unroll
+      for (int row = 0; row < BOX_PACK_ROWS; row++) bits[row] = nonzero_bits(loaded[row]);
+    }
+    if (SKEWED) {
       const unsigned own = lane < LANES && left_x > 0 ? (1u << left_x) - 1 : 0;
 #pragma unroll
       for (int row = 0; row < BOX_PACK_ROWS; row++) {
         const unsigned next = __shfl_down_sync(ALL_LANES, bits[row], 1);
-        bits[row] = (bits[row] | next << BOX_CHUNK) >> skew[row] & own;
+        bits[row] = (bits[row] + (next << BOX_CHUNK)) >> skew(row) & own;
       }
     }
 
-    const size_t first_row = (t / 2 * ceil_div(depth, 2) + z / 2) * ceil_div(height, 2) + y / 2;
-    uint8_t *const packed = reinterpret_cast<uint8_t *>(job.bits) + first_row * pitch + chunk;
-    const bool stores = lane < LANES && chunk < pitch && left_z > 0 && left_t > 0;
-    unsigned new_voxels = 0, new_boxes = 0;
+    uint8_t *const packed = reinterpret_cast<uint8_t *>(job.bits) +
+                            (box_plane * ceil_div(height, 2) + box_y) * pitch + chunk;
 #pragma unroll
     for (int box = 0; box < BOXES; box++) {
       unsigned merged = 0;
 #pragma unroll
       for (int row = box * ROWS_PER_BOX; row < (box + 1) * ROWS_PER_BOX; row++) {
-        new_voxels += __popc(bits[row]);
+        voxels += __popc(bits[row]);
         merged |= bits[row];
       }
       merged = halve(merged);
-      new_boxes += __popc(merged);
-      if (stores && 2 * box < left_y) packed[box * pitch] = merged;
+      boxes += __popc(merged);
+      if (lane < LANES && chunk < pitch && 2 * box < left_y) packed[size_t(box) * pitch] = merged;
     }
-    voxels += new_voxels;
-    boxes += new_boxes;
   }
   add_to_total(job.counts, voxels);
   add_to_total(job.counts + 1, boxes);
@@ -179,25 +181,25 @@ PACK_KERNEL(box_pack_4d_skewed, 4, true)
 extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_coarsen(BoxCoarsen job) {
   follow_stream();
   uint32_t *from = job.from, *to = job.to;
-  size_t words = ceil_div(job.extents[0], WORD_BITS);
-  size_t height = job.extents[1], depth = job.extents[2], frames = job.extents[3];
-  for (size_t level = 0; level < job.levels; level++) {
-    const size_t new_words = ceil_div(words, 2), new_height = ceil_div(height, 2);
-    const size_t new_depth = ceil_div(depth, 2), new_frames = ceil_div(frames, 2);
-    const size_t items = new_words * new_height * new_depth * new_frames;
-    unsigned long long boxes = 0;
-    for (size_t item = size_t(blockIdx.x) * BOX_THREADS + threadIdx.x; item < items;
-         item += size_t(gridDim.x) * BOX_THREADS) {
-      size_t index = item;
-      const size_t x = 2 * peel(index, new_words), y = 2 * peel(index, new_height);
-      const size_t z = 2 * peel(index, new_depth), t = 2 * index;
+  unsigned words = ceil_div(job.extents[0], WORD_BITS);
+  unsigned height = job.extents[1], depth = job.extents[2], frames = job.extents[3];
+  for (unsigned level = 0; level < job.levels; level++) {
+    const unsigned new_words = ceil_div(words, 2), new_height = ceil_div(height, 2);
+    const unsigned new_depth = ceil_div(depth, 2), new_frames = ceil_div(frames, 2);
+    const unsigned items = new_words * new_height * new_depth * new_frames;
+    unsigned boxes = 0;
+    for (unsigned item = blockIdx.x * BOX_THREADS + threadIdx.x; item < items;
+         item += gridDim.x * BOX_THREADS) {
+      unsigned index = item;
+      const unsigned x = 2 * peel(index, new_words), y = 2 * peel(index, new_height);
+      const unsigned z = 2 * peel(index, new_depth), t = 2 * index;
       const uint32_t *const corner = from + ((t * depth + z) * height + y) * words + x;
       unsigned lower = 0, upper = 0;
 #pragma unroll
       for (int row = 0; row < 8; row++) {
         const int dy = row % 2, dz = row / 2 % 2, dt = row / 4;
         const bool inside = y + dy < height && z + dz < depth && t + dt < frames;
-        const size_t offset = ((dt * depth + dz) * height + dy) * words;
+        const unsigned offset = ((dt * depth + dz) * height + dy) * words;
         lower |= inside ? corner[offset] : 0;
         upper |= inside && x + 1 < words ? corner[offset + 1] : 0;
       }

@@ -14,6 +14,10 @@ pub struct BoxPack {
     pub bits: *mut u32,
     /// Those of levels 0 and 1, which are added to.
     pub counts: *mut u64,
+    /// The threads' work, as a grid of its own: its extents along x and y, and its size.
+    pub chunks: u32,
+    pub bands: u32,
+    pub items: u32,
 }
 
 #[repr(C)]
@@ -25,5 +29,5 @@ pub struct BoxCoarsen {
     /// Those of the new levels, which are added to.
     pub counts: *mut u64,
     /// More than one needs a grid of a single block.
-    pub levels: usize,
+    pub levels: u32,
 }

@@ -14,12 +14,17 @@ const SLAB_BYTES: usize = 256 << 20;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 32;
 /// One block gets through a level of this many words sooner than another launch would start.
 const WORDS_FOR_ONE_BLOCK: usize = 2 * BOX_THREADS as usize;
+/// Kernels index their work with 32 bits, which is enough for a cube of 256 GiB.
+const MAX_INDEX: usize = i32::MAX as usize;
 
 /// At least `shape.levels()` counts.
 pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> Result<Vec<u64>> {
     settings.progress.begin(grid.len() as u64)?;
     let levels = shape.levels().max(2);
     let (odd_words, even_words) = (words(shape.at_level(1)), words(shape.at_level(2)));
+    if odd_words > MAX_INDEX {
+        return Err(too_large());
+    }
     let kept_bytes = (odd_words + even_words) * size_of::<u32>() + levels * size_of::<u64>();
     let mut slabs = Slabs::new(grid, shape, kept_bytes, settings.device_memory_limit)?;
 
@@ -35,14 +40,9 @@ pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> 
             Err(error) if error.kind == Kind::OutOfMemory && slabs.make_thinner() => continue,
             slab => slab?,
         };
-        let arguments = BoxPack {
-            grid: slab.ptr(),
-            extents: slabs.shape_of(layers).0,
-            bits: from.wrapping_add(words(slabs.shape_of(done).at_level(1))),
-            counts: counts.ptr(),
-        };
+        let bits = from.wrapping_add(words(slabs.shape_of(done).at_level(1)));
         // SAFETY: the slab starts at an even layer, so its bits are a range of level 1's.
-        unsafe { pack(gpu, shape.rank(), &arguments) }?;
+        unsafe { pack(gpu, shape.rank(), slab.ptr(), slabs.shape_of(layers), bits, counts.ptr()) }?;
         settings.progress.advance_queued(gpu, part.len() as u64)?;
         done += layers;
     }
@@ -56,7 +56,7 @@ pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> 
         };
         let extents = shape.at_level(level - 1).0;
         let counts = counts.ptr().wrapping_add(level);
-        let arguments = BoxCoarsen { from, extents, to, counts, levels: climbed };
+        let arguments = BoxCoarsen { from, extents, to, counts, levels: climbed as u32 };
         // SAFETY: levels only shrink, so the room for 1 and 2 holds every odd and every even one.
         unsafe { gpu.launch(IMAGE.kernel("box_coarsen"), grid, &arguments) }?;
         (from, to, level) = (to, from, level + climbed);
@@ -102,19 +102,40 @@ impl Slabs {
 }
 
 /// # Safety
-/// The pointers cover a grid of the given extents, its level 1, and two counts.
-unsafe fn pack(gpu: &Gpu, rank: usize, arguments: &BoxPack) -> Result<()> {
+/// The pointers cover a grid of this shape, its level 1, and two counts.
+unsafe fn pack(
+    gpu: &Gpu,
+    rank: usize,
+    grid: *const u8,
+    shape: Shape,
+    bits: *mut u32,
+    counts: *mut u64,
+) -> Result<()> {
     const KERNELS: [[&str; 2]; 3] = [
-        ["box_pack_2d_skewed", "box_pack_2d"],
-        ["box_pack_3d_skewed", "box_pack_3d"],
-        ["box_pack_4d_skewed", "box_pack_4d"],
+        ["box_pack_2d", "box_pack_2d_skewed"],
+        ["box_pack_3d", "box_pack_3d_skewed"],
+        ["box_pack_4d", "box_pack_4d_skewed"],
     ];
-    let shape = Shape(arguments.extents);
-    let aligned = (arguments.grid.addr() | shape.width()).is_multiple_of(BOX_CHUNK as usize);
-    let kernel = IMAGE.kernel(KERNELS[rank - 2][usize::from(aligned)]);
-    let chunks = shape.width().div_ceil(BOX_CHUNK as usize) * shape.rows();
+    let skewed = usize::from(!(grid.addr() | shape.width()).is_multiple_of(BOX_CHUNK as usize));
+    let [width, height, depth, frames] = shape.at_level(1).0;
+    // A chunk makes one byte of level 1.
+    let chunks = width.div_ceil(u32::BITS as usize) * size_of::<u32>() + skewed;
+    let bands = height.div_ceil(BOX_PACK_ROWS as usize >> (rank - 1));
+    let items = chunks * bands * depth * frames;
+    if items > MAX_INDEX {
+        return Err(too_large());
+    }
+    let arguments = BoxPack {
+        grid,
+        extents: shape.0,
+        bits,
+        counts,
+        chunks: chunks as u32,
+        bands: bands as u32,
+        items: items as u32,
+    };
     // SAFETY: passed on to our caller. The kernel takes any number of blocks.
-    unsafe { gpu.launch(kernel, grid_for(gpu, chunks.div_ceil(BOX_PACK_ROWS as usize)), arguments) }
+    unsafe { gpu.launch(IMAGE.kernel(KERNELS[rank - 2][skewed]), grid_for(gpu, items), &arguments) }
 }
 
 fn grid_for(gpu: &Gpu, threads: usize) -> Grid {
@@ -124,4 +145,9 @@ fn grid_for(gpu: &Gpu, threads: usize) -> Grid {
 
 fn words(level: Shape) -> usize {
     level.width().div_ceil(u32::BITS as usize) * level.rows()
+}
+
+/// Reported as a lack of memory, so that the CPU takes over where it can.
+fn too_large() -> Error {
+    Error::new(Kind::OutOfMemory, "the grid is too large for the GPU")
 }
