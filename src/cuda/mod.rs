@@ -17,6 +17,7 @@ use cust::sys;
 
 pub use kernel::{Grid, Image, Kernel};
 pub use memory::Buffer;
+pub use mirror::Mirror;
 pub use place::{Place, locate};
 
 use crate::array::Span;

@@ -1,0 +1,125 @@
+//! Image arithmetic on the GPU. On device arrays, each job is one launch and nothing else.
+
+use std::ptr;
+
+use super::Map;
+use super::abi::{
+    MATH_BATCH, MATH_LINE, MATH_MAX_BLOCKS, MATH_THREADS, MathBorders, MathExtreme, MathMap,
+    MathTotal,
+};
+use crate::array::{Input, Output};
+use crate::cuda::{Gpu, Grid, Image, Mirror};
+use crate::error::Result;
+
+// TUNING: `knob`, read once, as the environment is too slow to search on each call.
+macro_rules! knob_once {
+    ($name:literal, $default:expr) => {{
+        static VALUE: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        *VALUE.get_or_init(|| crate::knob($name, $default))
+    }};
+}
+
+static IMAGE: Image = kernel_image!("math");
+
+const THREADS: usize = MATH_THREADS as usize;
+const REDUCING_BLOCKS_PER_MULTIPROCESSOR: usize = 16;
+
+pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
+    // A thread reads only the elements that it writes, so the result itself needs no copy.
+    let is_result = |image: &Input<f32>| image.as_ptr() == result.as_ptr();
+    let apart = |input: Option<&Input<f32>>| {
+        input.map(|input| gpu.input_apart_from(input, result)).transpose()
+    };
+    let images = map.images();
+    let [first, second] = images.map(|image| apart(image.filter(|image| !is_result(image))));
+    let others = [first?, second?];
+    let scalars = [apart(map.scalars[0].as_ref())?, apart(map.scalars[1].as_ref())?];
+    let in_place = images.into_iter().flatten().any(is_result);
+    let mirror = if in_place { gpu.update(result) } else { gpu.output(result) }?;
+
+    let arguments = MathMap {
+        images: [0, 1].map(|which| match images[which] {
+            Some(image) if is_result(image) => mirror.ptr(),
+            _ => address(&others[which]),
+        } as *const f32),
+        scalars: scalars.each_ref().map(|scalar| address(scalar).cast_const()),
+        values: map.values,
+        result: mirror.ptr(),
+        len: result.len() as u32,
+        operation: map.operation,
+    };
+    let lead = mirror.ptr().addr() / size_of::<f32>() % MATH_LINE as usize;
+    let threads = knob_once!("MAP_THREADS", THREADS);
+    let grid = Grid::new((lead + result.len()).div_ceil(4 * threads), threads as u32);
+    // SAFETY: each image is as long as the result, and is either the result or apart from it.
+    unsafe { gpu.launch(IMAGE.kernel("math_map"), grid, &arguments) }?;
+    gpu.deliver(mirror, result)
+}
+
+pub fn total(gpu: &Gpu, image: &Input<f32>, divisor: usize, result: &Output<f32>) -> Result<()> {
+    let (input, output) = (gpu.input(image)?, gpu.output(result)?);
+    let arguments = MathTotal {
+        image: input.ptr(),
+        result: output.ptr(),
+        len: image.len() as u32,
+        divisor: divisor as u32,
+    };
+    // SAFETY: the pointers are mirrors of the arrays, and the grid has room for its partial results.
+    unsafe { gpu.launch(IMAGE.kernel("math_total"), reducing_grid(gpu, image), &arguments) }?;
+    gpu.deliver(output, result)
+}
+
+pub fn extreme(
+    gpu: &Gpu,
+    image: &Input<f32>,
+    sign: f32,
+    value: &Output<f32>,
+    index: Option<&Output<i32>>,
+) -> Result<()> {
+    let (input, value_mirror) = (gpu.input(image)?, gpu.output(value)?);
+    let index_mirror = index.map(|index| gpu.output(index)).transpose()?;
+    let arguments = MathExtreme {
+        image: input.ptr(),
+        value: value_mirror.ptr(),
+        index: address(&index_mirror),
+        len: image.len() as u32,
+        sign,
+    };
+    // SAFETY: as in `total`.
+    unsafe { gpu.launch(IMAGE.kernel("math_extreme"), reducing_grid(gpu, image), &arguments) }?;
+    gpu.deliver(value_mirror, value)?;
+    index_mirror.zip(index).map_or(Ok(()), |(mirror, index)| gpu.deliver(mirror, index))
+}
+
+pub fn attenuate_borders(
+    gpu: &Gpu,
+    image: &Output<f32>,
+    width: usize,
+    border: usize,
+) -> Result<()> {
+    let height = image.len() / width;
+    let (rows, columns) = (height.min(2 * border), width.min(2 * border));
+    let pixels = rows * width + (height - rows) * columns;
+    if pixels == 0 {
+        return Ok(());
+    }
+    let mirror = gpu.update(image)?;
+    let [width, height, border, rows, columns] =
+        [width, height, border, rows, columns].map(|size| size as u32);
+    let arguments = MathBorders { image: mirror.ptr(), width, height, border, rows, columns };
+    let grid = Grid::new(pixels.div_ceil(THREADS), MATH_THREADS);
+    // SAFETY: the mirror holds `width` x `height` pixels.
+    unsafe { gpu.launch(IMAGE.kernel("math_borders"), grid, &arguments) }?;
+    gpu.deliver(mirror, image)
+}
+
+fn reducing_grid(gpu: &Gpu, image: &Input<f32>) -> Grid {
+    let tiles = image.len().div_ceil(THREADS * MATH_BATCH as usize);
+    let most =
+        gpu.multiprocessors() * knob_once!("REDUCE_BLOCKS", REDUCING_BLOCKS_PER_MULTIPROCESSOR);
+    Grid::new(tiles.min(most).min(MATH_MAX_BLOCKS as usize), MATH_THREADS)
+}
+
+fn address<T>(mirror: &Option<Mirror<'_, T>>) -> *mut T {
+    mirror.as_ref().map_or(ptr::null_mut(), Mirror::ptr)
+}
