@@ -51,10 +51,8 @@ impl<T: Pod> Input<T> {
             .filter(|&bytes| bytes <= MAX_BYTES && start.addr().checked_add(bytes).is_some())
             .ok_or_else(|| invalid!("{name} of size {extents:?} is too large to address"))?;
         let start = start.cast_mut().cast();
-        Ok(Self {
-            span: Span { name, place: cuda::locate(start), start, bytes },
-            element: PhantomData,
-        })
+        let place = cuda::locate(name, start)?;
+        Ok(Self { span: Span { name, place, start, bytes }, element: PhantomData })
     }
 
     pub fn len(&self) -> usize {

@@ -51,7 +51,9 @@ pub struct LaunchAttribute {
 }
 
 unsafe extern "C" {
-    safe fn recore_driver_last_failure() -> c_int;
+    /// The code with which this thread's latest failed driver call failed.
+    #[link_name = "recore_driver_last_failure"]
+    pub safe fn last_failure() -> c_int;
 }
 
 /// Calls a driver function and gives a `Result<()>` whose error names it.
@@ -65,23 +67,31 @@ macro_rules! driver {
 }
 
 pub fn check(function: &str, status: sys::CUresult) -> Result<()> {
-    if status == sys::CUresult::CUDA_SUCCESS { Ok(()) } else { Err(last_failure(function)) }
+    if status == sys::CUresult::CUDA_SUCCESS {
+        Ok(())
+    } else {
+        Err(error(function, last_failure()))
+    }
 }
 
 /// For `map_err` on a cust call that wraps `function`.
 pub fn failure(function: &str) -> impl Fn(CudaError) -> Error {
-    move |_| last_failure(function)
+    move |_| error(function, last_failure())
 }
 
 pub fn initialise() -> Result<()> {
     cust::init(cust::CudaFlags::empty()).map_err(failure("cuInit"))
 }
 
+/// Whether a failure means that this machine has no GPU to offer.
+pub fn is_absent(code: c_int) -> bool {
+    matches!(code, NO_DEVICE | STUB_LIBRARY)
+}
+
 #[cold]
-fn last_failure(function: &str) -> Error {
-    let code = recore_driver_last_failure();
+pub fn error(function: &str, code: c_int) -> Error {
     let (kind, cause) = match code {
-        NO_DEVICE | STUB_LIBRARY => {
+        _ if is_absent(code) => {
             return Error::new(Kind::NoGpu, "no NVIDIA driver or no visible GPU was found");
         }
         OUT_OF_MEMORY => (Kind::OutOfMemory, "out of GPU memory".into()),

@@ -1,9 +1,12 @@
 //! Where a pointer's memory lies.
 
 use std::ffi::{c_int, c_uint, c_void};
-use std::ptr;
+use std::{io, ptr};
 
 use cust::sys::{self, CUpointer_attribute as Attribute};
+
+use super::driver;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -32,8 +35,31 @@ impl Place {
     }
 }
 
-/// Does not start CUDA: in a process that has not, the query fails and all memory is pageable.
-pub fn locate(pointer: *const u8) -> Place {
+/// Does not start CUDA: in a process that has not, the driver will not answer.
+pub fn locate(name: &str, pointer: *const u8) -> Result<Place> {
+    let silence = match ask_driver(pointer) {
+        Ok(place) => return Ok(place),
+        Err(code) => code,
+    };
+    // Nor will it after a fork or with its context lost, and then device pointers may be about.
+    if driver::is_absent(silence) || host_can_read(pointer) {
+        return Ok(Place::Pageable);
+    }
+    let cause = driver::error("cuPointerGetAttributes", silence);
+    Err(Error::new(cause.kind, format!("{name} is not host memory, and CUDA fails: {cause}")))
+}
+
+/// Has the kernel read from the page, as a signal set, in a request that it then finds invalid.
+fn host_can_read(pointer: *const u8) -> bool {
+    const SET_BYTES: usize = 8;
+    let (no_such_action, set) = (-1, pointer.addr() & !(SET_BYTES - 1));
+    // SAFETY: the request changes nothing, and a bad address makes it fail rather than fault.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, no_such_action, set, 0_usize, SET_BYTES) };
+    io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
+/// Fails with the bare code, as most host calls come this way and need no message.
+fn ask_driver(pointer: *const u8) -> std::result::Result<Place, c_int> {
     const HOST: c_uint = sys::CUmemorytype::CU_MEMORYTYPE_HOST as c_uint;
     const DEVICE: c_uint = sys::CUmemorytype::CU_MEMORYTYPE_DEVICE as c_uint;
 
@@ -57,10 +83,10 @@ pub fn locate(pointer: *const u8) -> Place {
     };
     let owner = Owner { device: device.max(0) as u32, context };
     match kind {
-        _ if status != sys::CUresult::CUDA_SUCCESS => Place::Pageable,
-        _ if managed != 0 => Place::Managed(owner),
-        DEVICE => Place::Device(owner),
-        HOST => Place::Pinned(owner),
-        _ => Place::Pageable,
+        _ if status != sys::CUresult::CUDA_SUCCESS => Err(driver::last_failure()),
+        _ if managed != 0 => Ok(Place::Managed(owner)),
+        DEVICE => Ok(Place::Device(owner)),
+        HOST => Ok(Place::Pinned(owner)),
+        _ => Ok(Place::Pageable),
     }
 }
