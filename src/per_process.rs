@@ -1,7 +1,7 @@
 //! Global state that a forked child does not inherit.
 
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A lazily made global behind a mutex. A forked child gets a fresh one: the parent's may be locked
@@ -44,20 +44,23 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
 /// Differs between a process and each of its ancestors, and costs no system call.
 fn forks_so_far() -> u64 {
-    static FORKS: AtomicU64 = AtomicU64::new(0);
-    static WATCHING: AtomicBool = AtomicBool::new(false);
+    FORKS.load(Ordering::Relaxed)
+}
 
+/// Runs as the library loads. On first use would be too late for a fork that is already under way.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static COUNT_FORKS: extern "C" fn() = {
     extern "C" fn in_child() {
         FORKS.fetch_add(1, Ordering::Relaxed);
     }
-
-    // Not a `Once`, which a fork could leave locked. Registering twice is harmless.
-    if !WATCHING.load(Ordering::Acquire) {
+    extern "C" fn on_load() {
         // SAFETY: the handler only touches an atomic.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        WATCHING.store(true, Ordering::Release);
     }
-    FORKS.load(Ordering::Relaxed)
-}
+    on_load
+};

@@ -7,7 +7,7 @@ use std::ptr;
 use cust::device::{Device, DeviceAttribute};
 use cust::sys;
 
-use super::driver::failure;
+use super::driver::{self, failure};
 use super::kernel::Kernels;
 use super::memory::Pool;
 use super::staging::Lanes;
@@ -173,6 +173,7 @@ fn lookup(handle: Handle) -> Result<&'static Context> {
     if let Some(context) = contexts.get(&id) {
         return Ok(context);
     }
+    driver::initialise()?; // The caller may have done so, but `driver.c` has to know for a fork.
     let ordinal = current_device()?;
     let device = Device::get_device(ordinal).map_err(failure("cuDeviceGet"))?;
     let multiprocessors = device.get_attribute(DeviceAttribute::MultiprocessorCount);

@@ -4,17 +4,17 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DRIVER_TOO_OLD = 35, NO_DEVICE = 100, UNKNOWN = 999 };
+enum { NOT_INITIALISED = 3, DRIVER_TOO_OLD = 35, NO_DEVICE = 100, UNKNOWN = 999 };
 
 typedef void *Any;
 typedef uint64_t Address;
 
 /* clang-format off */
 #define DRIVER_FUNCTIONS(X) \
-  X(cuInit, (unsigned a), (a)) \
   X(cuGetErrorString, (int a, Any b), (a, b)) \
   X(cuDeviceGet, (Any a, int b), (a, b)) \
   X(cuDeviceGetAttribute, (Any a, int b, int c), (a, b, c)) \
@@ -59,20 +59,39 @@ typedef uint64_t Address;
 
 #define DECLARE(name, parameters, arguments) static int(*real_##name) parameters;
 DRIVER_FUNCTIONS(DECLARE)
+DECLARE(cuInit, (unsigned), ())
 
 static pthread_once_t looked = PTHREAD_ONCE_INIT;
 static int load_status = NO_DEVICE;
 static __thread int last_failure;
 
+/* CUDA does not survive a fork once it has started, and the locks of a driver that another thread
+ * was loading or starting stay locked. So such a child never enters the driver. */
+static atomic_int loading, started;
+static int forked_too_late;
+
+static void in_child(void) {
+  if (loading || started) {
+    forked_too_late = 1;
+    load_status = NOT_INITIALISED;
+  }
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, in_child); }
+
 static void load_driver(void) {
+  if (forked_too_late) return;
+  loading = 1;
   void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (driver) {
     load_status = 0;
 #define RESOLVE(name, parameters, arguments) \
   if (!(*(void **)&real_##name = dlsym(driver, #name))) load_status = DRIVER_TOO_OLD;
     DRIVER_FUNCTIONS(RESOLVE)
+    RESOLVE(cuInit, (), ())
   }
   dlerror(); /* The host must not find our failure there later. */
+  loading = 0;
 }
 
 /* cust's result type is a closed enum, and a code from a newer driver would be undefined behaviour
@@ -91,3 +110,12 @@ int recore_driver_last_failure(void) { return last_failure; }
     return conceal(load_status ? load_status : real_##name arguments); \
   }
 DRIVER_FUNCTIONS(FORWARD)
+
+int cuInit(unsigned flags) {
+  pthread_once(&looked, load_driver);
+  if (load_status) return conceal(load_status);
+  if (!started) started = 1;
+  int status = real_cuInit(flags);
+  if (status == NO_DEVICE) started = 0;
+  return conceal(status);
+}
