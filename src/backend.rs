@@ -65,6 +65,9 @@ impl Placement {
             let outcome = Gpu::open(self.device, self.stream, arrays).and_then(|gpu| {
                 let outcome = on_gpu(&gpu);
                 output_touched = gpu.has_touched_output();
+                if outcome.as_ref().is_err_and(|error| error.kind == Kind::OutOfMemory) {
+                    gpu.give_memory_back();
+                }
                 // The host may use such arrays as soon as we return, even after a failure.
                 let shared = arrays.iter().any(|array| array.place.host_can_reach());
                 let waited = if shared { gpu.wait() } else { Ok(()) };

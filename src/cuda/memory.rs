@@ -18,6 +18,9 @@ const KEPT_FRACTION: usize = 8;
 /// By device: a pool outlives every context.
 static POOLS: PerProcess<BTreeMap<sys::CUdevice, Pool>> = PerProcess::new();
 
+/// Allocations that a lost context could not free. They would outlive even `cudaDeviceReset`.
+static ORPHANS: PerProcess<Vec<sys::CUdeviceptr>> = PerProcess::new();
+
 #[derive(Clone, Copy)]
 pub struct Pool(sys::CUmemoryPool);
 
@@ -27,7 +30,7 @@ unsafe impl Send for Pool {}
 unsafe impl Sync for Pool {}
 
 impl Pool {
-    /// `None` on the few devices without pools, such as some virtual GPUs.
+    /// For a new context. `None` on the few devices without pools, such as some virtual GPUs.
     pub(super) fn of(device: Device) -> Result<Option<Self>> {
         let supported = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
         if context::attribute(device, supported)? == 0 {
@@ -35,7 +38,9 @@ impl Pool {
         }
         let mut pools = POOLS.lock();
         if let Some(&pool) = pools.get(&device.as_raw()) {
-            return Ok(Some(pool));
+            // Most likely the device was reset, by someone who wants its memory back.
+            free_orphans();
+            return pool.trim().map(|()| Some(pool));
         }
         Ok(Some(*pools.entry(device.as_raw()).or_insert(Self::new(device)?)))
     }
@@ -65,11 +70,22 @@ impl Pool {
         }
         Ok(Self(pool))
     }
+
+    /// Spares what is in use, and what was freed on a stream that has not been waited for since.
+    fn trim(self) -> Result<()> {
+        // SAFETY: pools are never destroyed.
+        unsafe { driver!(cuMemPoolTrimTo(self.0, 0)) }
+    }
 }
 
 pub(super) fn trim_pools() -> Result<()> {
-    // SAFETY: pools are never destroyed, and trimming spares what is in use.
-    POOLS.lock().values().try_for_each(|pool| unsafe { driver!(cuMemPoolTrimTo(pool.0, 0)) })
+    POOLS.lock().values().try_for_each(|pool| pool.trim())
+}
+
+/// Needs a current context.
+pub(super) fn free_orphans() {
+    // SAFETY: each address is an allocation that nothing uses or has freed.
+    ORPHANS.lock().retain(|&address| unsafe { driver!(cuMemFree_v2(address)) }.is_err());
 }
 
 /// Device memory that work queued on the stream may use until the buffer is dropped, and no longer.
@@ -81,6 +97,13 @@ pub struct Buffer<'gpu, T> {
 }
 
 impl Gpu {
+    /// After a job that did not fit: the pool holds on to whatever it could get in the attempt.
+    pub fn give_memory_back(&self) {
+        if let Some(pool) = self.context.pool {
+            let _ = self.wait().and_then(|()| pool.trim());
+        }
+    }
+
     pub fn alloc<T>(&self, len: usize) -> Result<Buffer<'_, T>> {
         let (mut address, bytes) = (0, len * size_of::<T>());
         // SAFETY: writes to a local; the pool and the stream are alive.
@@ -145,13 +168,15 @@ impl<T> Buffer<'_, T> {
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
         let (address, stream) = (self.start as u64, self.gpu.stream.0);
-        // SAFETY: the address came from the matching allocator, and is freed after the queued work.
-        // A failure here means that the context is lost, which the next call reports.
+        let pooled = self.gpu.context.pool.is_some();
+        // SAFETY: the address is freed once, after the queued work; `cuMemFree` takes either kind.
         unsafe {
-            match self.gpu.context.pool {
-                _ if address == 0 => {}
-                Some(_) => _ = sys::cuMemFreeAsync(address, stream),
-                None => _ = (sys::cuStreamSynchronize(stream), sys::cuMemFree_v2(address)),
+            if address == 0 || pooled && driver!(cuMemFreeAsync(address, stream)).is_ok() {
+                return;
+            }
+            let _ = self.gpu.wait();
+            if driver!(cuMemFree_v2(address)).is_err() && pooled {
+                ORPHANS.lock().push(address);
             }
         }
     }

@@ -108,6 +108,7 @@ pub fn release_memory() -> Result<()> {
         // SAFETY: takes no arguments. Memory counts as unused only once its stream has caught up.
         unsafe { driver!(cuCtxSynchronize()) }?;
         context.lanes.clear();
+        memory::free_orphans();
         Ok(())
     })?;
     memory::trim_pools()
