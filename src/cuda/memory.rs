@@ -159,7 +159,7 @@ impl<T> Buffer<'_, T> {
         T: Pod,
     {
         let mut values = vec![T::zeroed(); self.len];
-        // SAFETY: both hold `len` elements, and a copy to pageable memory is done when it returns.
+        // SAFETY: both hold `len` elements, and the vector outlives the wait.
         unsafe { self.gpu.copy(self.start, values.as_mut_ptr(), self.len) }?;
         self.gpu.wait().map(|()| values)
     }

@@ -78,11 +78,12 @@ impl Gpu {
         }
     }
 
-    /// Queues a write of `values` to a device array.
+    /// Writes `values` to a device array.
     pub fn store<T: Pod>(&self, values: &[T], array: &Output<T>) -> Result<()> {
         assert_eq!(values.len(), array.len());
-        // SAFETY: the lengths agree, and the driver has read pageable memory when it returns.
-        unsafe { self.copy(values.as_ptr(), array.as_mut_ptr(), values.len()) }
+        // SAFETY: the lengths agree, and `values` outlives the wait.
+        unsafe { self.copy(values.as_ptr(), array.as_mut_ptr(), values.len()) }?;
+        self.wait()
     }
 
     fn copy_in<T: Pod>(&self, array: &Input<T>) -> Result<Mirror<'_, T>> {
