@@ -136,19 +136,19 @@ fn choose(device: Option<u32>, stream: Stream, arrays: &[&Span]) -> Result<Handl
     primary(wanted.or(likely).unwrap_or(0))
 }
 
-/// The device's primary context. One reference is kept for good: setting one up takes a third of a second.
+/// The device's primary context. References are kept for good: setting one up takes a third of a
+/// second, and after a reset, releasing an old one could destroy the caller's new context.
 fn primary(device: u32) -> Result<Handle> {
+    let held = PRIMARIES.lock().get(&device).copied();
+    if let Some((handle, _)) = held.filter(|&(handle, id)| handle.id().is_ok_and(|now| now == id)) {
+        return Ok(handle);
+    }
     let count = device_count()?;
     require!(
         device < count,
         "device is {device}, but the GPUs here are numbered 0 to {}",
         count as i32 - 1
     );
-    let mut primaries = PRIMARIES.lock();
-    let held = primaries.get(&device).copied();
-    if let Some((handle, _)) = held.filter(|&(handle, id)| handle.id().is_ok_and(|now| now == id)) {
-        return Ok(handle);
-    }
     let mut handle = Handle(ptr::null_mut());
     // SAFETY: writes to a local; the device number was checked.
     unsafe { driver!(cuDevicePrimaryCtxRetain(&mut handle.0, device as i32)) }?;
@@ -156,7 +156,7 @@ fn primary(device: u32) -> Result<Handle> {
         // SAFETY: undoes the retain above.
         unsafe { sys::cuDevicePrimaryCtxRelease_v2(device as i32) };
     })?;
-    primaries.insert(device, (handle, id));
+    PRIMARIES.lock().insert(device, (handle, id));
     Ok(handle)
 }
 
