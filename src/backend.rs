@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytemuck::Pod;
 
 use crate::array::{Output, Span};
-use crate::cuda::{Gpu, Place, Stream};
+use crate::cuda::{self, Gpu, Place, Stream};
 use crate::error::{Error, Kind, Result, print_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,7 +142,8 @@ fn cpu_may_succeed(error: &Error) -> bool {
 /// Having no GPU is normal. Having one that goes unused is a slowdown that the user should know of.
 fn mention_fallback(error: &Error) {
     static MENTIONED: AtomicBool = AtomicBool::new(false);
-    if error.kind != Kind::NoGpu && !MENTIONED.swap(true, Ordering::Relaxed) {
+    let normal = error.kind == Kind::NoGpu && !cuda::lacks_only_kernels();
+    if !normal && !MENTIONED.swap(true, Ordering::Relaxed) {
         print_line(format_args!("using the CPU, because the GPU failed: {error}"));
     }
 }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -103,6 +104,11 @@ static int conceal(int status) {
 }
 
 int recore_driver_last_failure(void) { return last_failure; }
+
+bool recore_driver_is_installed(void) {
+  pthread_once(&looked, load_driver);
+  return load_status != NO_DEVICE;
+}
 
 #define FORWARD(name, parameters, arguments)                           \
   int name parameters {                                                \

@@ -10,9 +10,12 @@ use crate::error::{Error, Kind, Result};
 
 const OUT_OF_MEMORY: c_int = 2;
 const NOT_INITIALISED: c_int = 3;
+const SHUTTING_DOWN: c_int = 4;
 const STUB_LIBRARY: c_int = 34;
 const DRIVER_TOO_OLD: c_int = 35;
 const NO_DEVICE: c_int = 100;
+const NO_CODE_FOR_GPU: c_int = 209;
+const PTX_TOO_NEW: c_int = 222;
 
 /// Every driver function: cust's, and those newer than the CUDA 11.4 that it binds.
 pub mod functions {
@@ -54,6 +57,10 @@ unsafe extern "C" {
     /// The code with which this thread's latest failed driver call failed.
     #[link_name = "recore_driver_last_failure"]
     pub safe fn last_failure() -> c_int;
+
+    /// Does not start CUDA.
+    #[link_name = "recore_driver_is_installed"]
+    pub safe fn is_installed() -> bool;
 }
 
 /// Calls a driver function and gives a `Result<()>` whose error names it.
@@ -95,7 +102,9 @@ pub fn error(function: &str, code: c_int) -> Error {
             return Error::new(Kind::NoGpu, "no NVIDIA driver or no visible GPU was found");
         }
         OUT_OF_MEMORY => (Kind::OutOfMemory, "out of GPU memory".into()),
-        DRIVER_TOO_OLD => (Kind::Cuda(code), "the NVIDIA driver is too old".into()),
+        SHUTTING_DOWN => (Kind::NoGpu, "the process is exiting".into()),
+        DRIVER_TOO_OLD | PTX_TOO_NEW => (Kind::Cuda(code), "the NVIDIA driver is too old".into()),
+        NO_CODE_FOR_GPU => (Kind::Cuda(code), "this build has no kernels for this GPU".into()),
         NOT_INITIALISED => (Kind::Cuda(code), "CUDA cannot start, as is usual after a fork".into()),
         _ => (Kind::Cuda(code), describe(code)),
     };

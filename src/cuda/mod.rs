@@ -84,9 +84,16 @@ impl Gpu {
     }
 }
 
+const HAS_KERNELS: bool = matches!(env!("RECORE_HAS_KERNELS").as_bytes(), b"1");
+
+/// Whether the machine has a driver, but this build nothing to run on it.
+pub fn lacks_only_kernels() -> bool {
+    !HAS_KERNELS && driver::is_installed()
+}
+
 /// The number of GPUs, or why there is none.
 pub fn device_count() -> Result<u32> {
-    if env!("RECORE_HAS_KERNELS") == "0" {
+    if !HAS_KERNELS {
         return Err(Error::new(Kind::NoGpu, "this build has no GPU kernels: nvcc was not found"));
     }
     driver::initialise()?;
