@@ -23,12 +23,52 @@ __device__ __forceinline__ void follow_stream_closely() {
 #endif
 }
 
-__device__ __forceinline__ bool is_aligned(const float *at) {
-  return uintptr_t(at) % sizeof(float4) == 0;
+// A block takes a tile of the image, and each thread a batch of it: quads that lie a block's width
+// apart. This is how far a batch's i-th element lies from its first.
+__device__ __forceinline__ constexpr unsigned batch_offset(int i) {
+  return i / QUAD * QUAD * MATH_THREADS + i % QUAD;
 }
 
-__device__ __forceinline__ float4 load_quad(const float *at, bool aligned) {
-  return aligned ? *reinterpret_cast<const float4 *>(at) : make_float4(at[0], at[1], at[2], at[3]);
+// An index before the start has wrapped round, and so fails the same test as one past the end.
+template <int BATCH>
+__device__ __forceinline__ bool moves_as_quads(const float *image, unsigned len, unsigned first) {
+  return first < len && first + batch_offset(BATCH - 1) < len &&
+         uintptr_t(image + first) % sizeof(float4) == 0;
+}
+
+template <int BATCH>
+__device__ __forceinline__ void load(const float *image, unsigned len, unsigned first,
+                                     float padding, float (&batch)[BATCH]) {
+  if (moves_as_quads<BATCH>(image, len, first)) {
+#pragma unroll
+    for (int i = 0; i < BATCH; i += QUAD) {
+      const float4 quad = *reinterpret_cast<const float4 *>(image + first + batch_offset(i));
+      batch[i] = quad.x, batch[i + 1] = quad.y, batch[i + 2] = quad.z, batch[i + 3] = quad.w;
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) {
+      const bool inside = first + batch_offset(i) < len;
+      batch[i] = inside ? (image + int(first))[batch_offset(i)] : padding;
+    }
+  }
+}
+
+template <int BATCH>
+__device__ __forceinline__ void store(float *image, unsigned len, unsigned first,
+                                      const float (&batch)[BATCH]) {
+  if (moves_as_quads<BATCH>(image, len, first)) {
+#pragma unroll
+    for (int i = 0; i < BATCH; i += QUAD) {
+      *reinterpret_cast<float4 *>(image + first + batch_offset(i)) =
+          make_float4(batch[i], batch[i + 1], batch[i + 2], batch[i + 3]);
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) {
+      if (first + batch_offset(i) < len) (image + int(first))[batch_offset(i)] = batch[i];
+    }
+  }
 }
 
 // Gives `use` the map's operation, as a function of a and b. Products are rounded before they are
@@ -73,9 +113,9 @@ struct Sum {
   double total = 0;
 
   // Sixteen floats are added as a tree first, since most GPUs are slow with doubles.
-  __device__ void take(float (&values)[MATH_BATCH], unsigned) {
+  __device__ void take(float (&values)[MATH_REDUCE_BATCH], unsigned) {
 #pragma unroll
-    for (int width = MATH_BATCH / 2; width > 0; width /= 2) {
+    for (int width = MATH_REDUCE_BATCH / 2; width > 0; width /= 2) {
 #pragma unroll
       for (int i = 0; i < width; i++) values[i] += values[i + width];
     }
@@ -84,19 +124,14 @@ struct Sum {
   __device__ void merge(Sum other) { total += other.total; }
 };
 
-// How far a thread's i-th element of a batch lies from its first.
-__device__ __forceinline__ constexpr unsigned batch_offset(int i) {
-  return i / QUAD * QUAD * MATH_THREADS + i % QUAD;
-}
-
 struct Maximum {
   float value = NAN;
   unsigned index = 0;
 
   __device__ bool is_beaten_by(float other) const { return other == other && !(other <= value); }
-  __device__ void take(float (&values)[MATH_BATCH], unsigned first) {
+  __device__ void take(float (&values)[MATH_REDUCE_BATCH], unsigned first) {
 #pragma unroll
-    for (int i = 0; i < MATH_BATCH; i++) {
+    for (int i = 0; i < MATH_REDUCE_BATCH; i++) {
       if (is_beaten_by(values[i])) *this = {values[i], first + batch_offset(i)};
     }
   }
@@ -143,27 +178,11 @@ __device__ __forceinline__ State merge_block(State state) {
 template <typename State>
 __device__ __forceinline__ bool reduce(const float *image, unsigned len, float sign, float neutral,
                                        State &state) {
-  constexpr unsigned TILE = MATH_THREADS * MATH_BATCH;
-  const bool aligned = is_aligned(image);
+  constexpr unsigned TILE = MATH_THREADS * MATH_REDUCE_BATCH;
   for (unsigned tile = blockIdx.x * TILE; tile < len; tile += gridDim.x * TILE) {
     const unsigned first = tile + threadIdx.x * QUAD;
-    const float *const at = image + first;
-    float values[MATH_BATCH];
-    if (len - tile < TILE) {
-#pragma unroll
-      for (int i = 0; i < MATH_BATCH; i++) {
-        values[i] = first + batch_offset(i) < len ? at[batch_offset(i)] : neutral;
-      }
-    } else if (aligned) {
-#pragma unroll
-      for (int i = 0; i < MATH_BATCH; i += QUAD) {
-        const float4 quad = load_quad(at + batch_offset(i), true);
-        values[i] = quad.x, values[i + 1] = quad.y, values[i + 2] = quad.z, values[i + 3] = quad.w;
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < MATH_BATCH; i++) values[i] = at[batch_offset(i)];
-    }
+    float values[MATH_REDUCE_BATCH];
+    load(image, len, first, neutral, values);
 #pragma unroll
     for (float &value : values) value *= sign;
     state.take(values, first);
@@ -194,35 +213,33 @@ __device__ __forceinline__ float ramp(unsigned at, unsigned extent, unsigned bor
 
 }  // namespace
 
-// Quads are counted from the cache line that the result starts in. Those at its ends may be
-// partial.
-extern "C" __global__ void __launch_bounds__(1024, 2) math_map(MathMap job) {
+// Tiles are counted from the cache line that the result starts in.
+template <int BATCH>
+__device__ __forceinline__ void map(const MathMap &job) {
   follow_stream_closely();
-  const float *const a = job.images[0], *const b = job.images[1];
   const unsigned lead = uintptr_t(job.result) / sizeof(float) % MATH_LINE;
-  // An index before the start wraps round, and so fails the same test as one past the end.
-  const unsigned first = (blockIdx.x * blockDim.x + threadIdx.x) * QUAD - lead;
-  const float constant = job.scalars[0] ? *job.scalars[0] : job.values[0];
-  const bool whole = first < job.len && job.len - first >= QUAD;
-
-  const auto load = [&](const float *image) {
-    if (image && whole) return load_quad(image + first, is_aligned(image + first));
-    const auto element = [&](unsigned i) { return image && i < job.len ? image[i] : constant; };
-    return make_float4(element(first), element(first + 1), element(first + 2), element(first + 3));
-  };
-  const float4 x = load(a), y = load(b);
-  float4 quad = {};
-  with_operation(
-      job, [&](auto f) { quad = make_float4(f(x.x, y.x), f(x.y, y.y), f(x.z, y.z), f(x.w, y.w)); });
-  if (whole) {
-    *reinterpret_cast<float4 *>(job.result + first) = quad;
+  const unsigned first = blockIdx.x * MATH_THREADS * BATCH + threadIdx.x * QUAD - lead;
+  float a[BATCH] = {}, b[BATCH];
+  if (job.images[0]) load(job.images[0], job.len, first, 0.0f, a);
+  if (job.images[1]) {
+    load(job.images[1], job.len, first, 0.0f, b);
   } else {
-    const float values[] = {quad.x, quad.y, quad.z, quad.w};
+    const float constant = job.scalars[0] ? *job.scalars[0] : job.values[0];
 #pragma unroll
-    for (unsigned i = 0; i < QUAD; i++) {
-      if (first + i < job.len) job.result[first + i] = values[i];
-    }
+    for (float &value : b) value = constant;
   }
+  with_operation(job, [&](auto operation) {
+#pragma unroll
+    for (int i = 0; i < BATCH; i++) a[i] = operation(a[i], b[i]);
+  });
+  store(job.result, job.len, first, a);
+}
+
+// TUNING
+extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map_4(MathMap job) { map<4>(job); }
+extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map_8(MathMap job) { map<8>(job); }
+extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map_16(MathMap job) {
+  map<16>(job);
 }
 
 extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_total(MathTotal job) {

@@ -4,7 +4,7 @@ pub const MATH_THREADS: u32 = 256;
 /// The floats in a cache line. A map's threads are lined up with those of its result.
 pub const MATH_LINE: u32 = 32;
 /// The floats that a thread of a reduction loads at a time.
-pub const MATH_BATCH: u32 = 16;
+pub const MATH_REDUCE_BATCH: u32 = 16;
 /// The most blocks that a reduction has room for.
 pub const MATH_MAX_BLOCKS: u32 = 8192;
 

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::Map;
 use super::abi::{
-    MATH_BATCH, MATH_LINE, MATH_MAX_BLOCKS, MATH_THREADS, MathBorders, MathExtreme, MathMap,
+    MATH_LINE, MATH_MAX_BLOCKS, MATH_REDUCE_BATCH, MATH_THREADS, MathBorders, MathExtreme, MathMap,
     MathTotal,
 };
 use crate::array::{Input, Output};
@@ -49,10 +49,11 @@ pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
         operation: map.operation,
     };
     let lead = mirror.ptr().addr() / size_of::<f32>() % MATH_LINE as usize;
-    let threads = knob_once!("MAP_THREADS", THREADS);
-    let grid = Grid::new((lead + result.len()).div_ceil(4 * threads), threads as u32);
+    let batch = knob_once!("MAP_BATCH", 8);
+    let kernel = ["math_map_4", "math_map_8", "math_map_16"][batch / 8];
+    let grid = Grid::new((lead + result.len()).div_ceil(THREADS * batch), MATH_THREADS);
     // SAFETY: each image is as long as the result, and is either the result or apart from it.
-    unsafe { gpu.launch(IMAGE.kernel("math_map"), grid, &arguments) }?;
+    unsafe { gpu.launch(IMAGE.kernel(kernel), grid, &arguments) }?;
     gpu.deliver(mirror, result)
 }
 
@@ -114,7 +115,7 @@ pub fn attenuate_borders(
 }
 
 fn reducing_grid(gpu: &Gpu, image: &Input<f32>) -> Grid {
-    let tiles = image.len().div_ceil(THREADS * MATH_BATCH as usize);
+    let tiles = image.len().div_ceil(THREADS * MATH_REDUCE_BATCH as usize);
     let most =
         gpu.multiprocessors() * knob_once!("REDUCE_BLOCKS", REDUCING_BLOCKS_PER_MULTIPROCESSOR);
     Grid::new(tiles.min(most).min(MATH_MAX_BLOCKS as usize), MATH_THREADS)
