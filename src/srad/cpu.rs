@@ -10,8 +10,9 @@ use std::mem;
 use fearless_simd::{Simd, f32x16, prelude::*};
 
 use super::Job;
+use super::abi::Mapping;
 use super::formula::{Speckle, along_row};
-use super::mapping::{Mapping, is_accepted, refusal};
+use super::mapping::{is_accepted, refusal};
 use crate::array::{Input, Output};
 use crate::cpu::{self, FloatMode};
 use crate::error::Result;
@@ -76,6 +77,7 @@ impl<'job> Bands<'job> {
     }
 
     fn diffuse(&self, image: &mut [f32], progress: &Progress) -> Result<()> {
+        progress.begin((image.len() as u64).saturating_mul(self.job.iterations as u64))?;
         let edge_len = EDGE_ROWS * self.job.width;
         let mut edges = cpu::zeroed(self.count * edge_len)?;
         let mut next_edges = cpu::zeroed(edges.len())?;

@@ -33,14 +33,16 @@ impl Speckle {
 /// the order east, west, north, south. Past either end, a pixel is its own neighbour.
 #[inline(always)]
 pub fn along_row([above, row, below]: [&[f32]; 3], mut visit: impl FnMut(usize, f32, [f32; 4])) {
-    let (above, below, last) = (&above[..row.len()], &below[..row.len()], row.len() - 1);
-    let mut at = |x: usize, west: usize, east: usize| {
-        let pixel = row[x];
-        visit(x, pixel, [row[east] - pixel, row[west] - pixel, above[x] - pixel, below[x] - pixel]);
-    };
-    at(0, 0, last.min(1));
+    let (rows, last) = ([&above[..row.len()], row, &below[..row.len()]], row.len() - 1);
+    visit(0, row[0], differences(rows, 0, [last.min(1), 0]));
+    // With the ends set apart, this loop has no branch, and is vectorised.
     for x in 1..last {
-        at(x, x - 1, x + 1);
+        visit(x, row[x], differences(rows, x, [x + 1, x - 1]));
     }
-    at(last, last.saturating_sub(1), last);
+    visit(last, row[last], differences(rows, last, [last, last.saturating_sub(1)]));
+}
+
+#[inline(always)]
+fn differences([above, row, below]: [&[f32]; 3], x: usize, [east, west]: [usize; 2]) -> [f32; 4] {
+    [row[east] - row[x], row[west] - row[x], above[x] - row[x], below[x] - row[x]]
 }

@@ -3,22 +3,13 @@
 use std::ops::RangeInclusive;
 
 use super::Job;
+use super::abi::Mapping;
 use crate::error::{Error, Result};
 
 /// With its largest value in here, an image's squares and their sums fit a float with room to spare.
 const SAFE_RANGE: RangeInclusive<f32> = 1e-3..=1e14;
 /// The exponential of this is still in the safe range.
 const MAX_EXPONENT: f32 = 32.0;
-
-#[derive(Clone, Copy)]
-pub struct Mapping {
-    /// If not 0, values are `exp(pixel / log_scale)`.
-    pub log_scale: f32,
-    /// Otherwise they are `pixel * gain`. As a power of two, the gain changes no rounding.
-    pub gain: f32,
-    /// No result exceeds the largest pixel.
-    pub largest: f32,
-}
 
 impl Mapping {
     pub fn new(job: &Job, largest: f32) -> Result<Self> {

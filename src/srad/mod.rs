@@ -2,6 +2,7 @@
 //!
 //! [`Job`] is the whole filter. [`pair`] is one iteration in the original's two halves.
 
+mod abi;
 mod cpu;
 mod cuda;
 mod formula;
@@ -14,6 +15,9 @@ use crate::array::{Input, Output};
 use crate::backend::{HostData, Placement};
 use crate::error::Result;
 use crate::progress::Progress;
+
+/// Lets the kernels count rows and columns in 32 bits.
+const MAX_SIDE: usize = 1 << 30;
 
 /// Where the speckle is measured: inside the image, and not empty.
 pub struct Region {
@@ -45,7 +49,11 @@ impl Job {
         placement: &Placement,
         progress: &Progress,
     ) -> Result<()> {
-        let Self { lambda, log_scale, .. } = self;
+        let Self { width, height, lambda, log_scale, .. } = self;
+        require!(
+            width.max(height) <= MAX_SIDE,
+            "width is {width} and height is {height}, but neither may exceed {MAX_SIDE}"
+        );
         // Beyond 1 a pixel overshoots its neighbours, and the iteration blows up.
         require!((0.0..=1.0).contains(&lambda), "lambda is {lambda}, but must be from 0 to 1");
         require!(
@@ -56,7 +64,6 @@ impl Job {
             // Nothing changes, so nor should the rounding of exp and log show.
             (self.iterations, self.log_scale) = (0, 0.0);
         }
-        progress.begin((input.len() as u64).saturating_mul(self.iterations as u64))?;
         placement.run(
             &[input, output],
             HostData::to_gpu_if(self.is_worth_the_copies()),

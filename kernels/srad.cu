@@ -1,0 +1,288 @@
+// The whole SRAD job: an import, one pass an iteration between two working images, and an export.
+// Working images have padded rows, so the caller's width and alignment do not slow the iterations.
+//
+// A warp walks down a tile with a quad of each row in each lane. Its outer two lanes only feed
+// their neighbours. What flows into a pixel from the north and the west is set by its own
+// coefficient, so each flow is worked out once, and handed up a row or across a lane. A pixel costs
+// 8 bytes.
+//
+// Each pass also sums the region's moments. The last block to finish adds the blocks' sums in a
+// fixed order, and leaves the speckle scale for the next pass.
+
+#include "common.cuh"
+#include "srad_abi.h"
+#include "srad_device.cuh"
+#include "srad_quad.cuh"
+
+using namespace recore_srad_device;
+
+namespace {
+
+constexpr int WARPS = THREADS / WARP;
+static_assert(STRIP_WIDTH == (WARP - 2) * QUAD);
+
+struct Tile {
+  int left, top, bottom;
+};
+
+// Deals the tiles to the grid's warps in turn, so that all work on one part of the image at a time.
+template <typename Visit>
+__device__ __forceinline__ void for_each_tile(const Pass &pass, Visit visit) {
+  const Layout &layout = pass.layout;
+  for (unsigned turn = blockIdx.x * WARPS + threadIdx.x / WARP; turn < layout.tiles;
+       turn += gridDim.x * WARPS) {
+    const unsigned tile = pass.backwards ? layout.tiles - 1 - turn : turn;
+    const unsigned top = tile / layout.strips * layout.tile_rows;
+    visit(Tile{int(tile % layout.strips * STRIP_WIDTH), int(top),
+               int(min(top + layout.tile_rows, layout.height))});
+  }
+}
+
+__device__ __forceinline__ bool within(int value, unsigned first, unsigned count) {
+  return unsigned(value) - first < count;
+}
+
+// Sums of deviations from a pivot, and of their squares.
+struct Moments {
+  double sum, squares;
+
+  __device__ void operator+=(Moments other) { sum += other.sum, squares += other.squares; }
+};
+
+// In the block's first thread. The block must synchronise between two calls.
+__device__ __forceinline__ Moments block_sum(Moments own) {
+  const Moments of_warp = {warp_sum(own.sum), warp_sum(own.squares)};
+  __shared__ Moments of_warps[WARPS];
+  if (threadIdx.x % WARP == 0) of_warps[threadIdx.x / WARP] = of_warp;
+  __syncthreads();
+  Moments total = {0, 0};
+  if (threadIdx.x == 0) {
+    for (const Moments &part : of_warps) total += part;
+  }
+  return total;
+}
+
+// Turns the moments of all threads into the region's statistics. True in the one thread that does.
+__device__ __forceinline__ bool publish_statistics(const Pass &pass, Moments own, float pivot) {
+  double2 *const of_blocks = reinterpret_cast<double2 *>(pass.moments);
+  Moments total = block_sum(own);
+  if (threadIdx.x == 0) of_blocks[blockIdx.x] = make_double2(total.sum, total.squares);
+  if (!last_block_to_arrive(&pass.state->blocks_done, gridDim.x)) return false;
+
+  total = {0, 0};
+  constexpr int IN_FLIGHT = 8;
+  for (unsigned first = threadIdx.x; first < gridDim.x; first += IN_FLIGHT * THREADS) {
+    double2 parts[IN_FLIGHT] = {};
+#pragma unroll
+    for (int i = 0; i < IN_FLIGHT; i++) {
+      if (first + i * THREADS < gridDim.x) parts[i] = __ldcg(of_blocks + first + i * THREADS);
+    }
+#pragma unroll
+    for (const double2 &part : parts) total += {part.x, part.y};
+  }
+  total = block_sum(total);
+  if (threadIdx.x != 0) return false;
+
+  const double area = double(pass.layout.region_width) * pass.layout.region_height;
+  const double shift = total.sum / area, variance = total.squares / area - shift * shift;
+  const double mean = pivot + shift;
+  pass.state->mean = float(mean);
+  pass.state->q0sqr = mean > 0 ? float(fmin(variance / (mean * mean), area)) : 0.0f;
+  return true;
+}
+
+// What flows into a quad of pixels from two of their sides.
+struct Flows {
+  Quad north, west;
+};
+
+// Called by whole warps. `joined[i]` says whether pixel i and its west neighbour are both in the
+// image.
+__device__ __forceinline__ Flows flows_into(Quad above, Quad row, Quad below,
+                                            const bool (&joined)[QUAD], Speckle speckle) {
+  const float beside[] = {__shfl_up_sync(ALL_LANES, row.at[QUAD - 1], 1), row.at[0], row.at[1],
+                          row.at[2]};
+  float west[QUAD + 1];
+#pragma unroll
+  for (int i = 0; i < QUAD; i++) west[i] = joined[i] ? beside[i] - row.at[i] : 0.0f;
+  west[QUAD] = __shfl_down_sync(ALL_LANES, west[0], 1);
+  Flows flows;
+#pragma unroll
+  for (int i = 0; i < QUAD; i++) {
+    // North is written as minus the row above's south, which the compiler has at hand.
+    const float pixel = row.at[i];
+    const Differences to = {-west[i + 1], west[i], -(pixel - above.at[i]), below.at[i] - pixel};
+    const float coefficient = coefficient_of(pixel, to, speckle);
+    flows.north.at[i] = coefficient * to.north;
+    flows.west.at[i] = coefficient * to.west;
+  }
+  return flows;
+}
+
+// Called by whole warps. What flows out of a pixel is what flows into its east and south
+// neighbours.
+__device__ __forceinline__ Quad after_flows(Quad row, const Flows &into, const Flows &below,
+                                            float rate) {
+  const Quad &west = into.west;
+  const float east[] = {west.at[1], west.at[2], west.at[3],
+                        __shfl_down_sync(ALL_LANES, west.at[0], 1)};
+#pragma unroll
+  for (int i = 0; i < QUAD; i++) {
+    row.at[i] += rate * ((into.north.at[i] - below.north.at[i]) + (west.at[i] - east[i]));
+  }
+  return row;
+}
+
+// Calls `visit(x, y, value)` for this thread's share of `image`, with a warp on consecutive floats.
+template <typename Visit>
+__device__ __forceinline__ void for_each_pixel(const Pass &pass, const float *image, size_t pitch,
+                                               Visit visit) {
+  for_each_tile(pass, [&](Tile tile) {
+    const int right = min(tile.left + STRIP_WIDTH, int(pass.layout.width));
+    for (int top = tile.top; top < tile.bottom; top += BATCH_ROWS) {
+      for (int x = tile.left + threadIdx.x % WARP; x < right; x += WARP) {
+        float column[BATCH_ROWS];
+#pragma unroll
+        for (int i = 0; i < BATCH_ROWS; i++)
+          column[i] = image[min(top + i, tile.bottom - 1) * pitch + x];
+#pragma unroll
+        for (int i = 0; i < BATCH_ROWS; i++) {
+          if (top + i < tile.bottom) visit(x, top + i, column[i]);
+        }
+      }
+    }
+  });
+}
+
+// One iteration of one tile. Returns this lane's share of the new moments.
+template <int DEPTH, bool LOOP>
+__device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckle speckle,
+                                             float pivot) {
+  const Layout &layout = pass.layout;
+  const int lane = threadIdx.x % WARP, x = tile.left + (lane - 1) * QUAD;
+  const bool in_image = within(x, 0, layout.width), writes = in_image && within(lane, 1, WARP - 2);
+  bool joined[QUAD];
+#pragma unroll
+  for (int i = 0; i < QUAD; i++) joined[i] = within(x + i, 1, layout.width - 1);
+  // Lanes and rows outside the image load from inside it. A repeated row has no difference to
+  // itself.
+  const float *const column = pass.from + (in_image ? x : tile.left);
+  const auto load_row = [&](int y) {
+    return load_quad(column + size_t(min(unsigned(y), layout.height - 1)) * layout.pitch);
+  };
+
+  const Quad above = load_row(max(tile.top - 1, 0));
+  Quad row = load_row(tile.top), below = load_row(tile.top + 1), ahead[DEPTH];
+#pragma unroll
+  for (int i = 0; i < DEPTH; i++) ahead[i] = load_row(tile.top + 2 + i);
+
+  const float rate = 0.25f * pass.lambda;
+  Flows flows = flows_into(above, row, below, joined, speckle);
+  Quad sums = {}, squares = {};
+  int top = tile.top;
+#pragma unroll 1
+  do {
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++) {
+      const int y = top + i;
+      const Flows flows_below = flows_into(row, below, ahead[i], joined, speckle);
+      const Quad result = after_flows(row, flows, flows_below, rate);
+      if (writes && y < tile.bottom)
+        store_quad(pass.to + size_t(unsigned(y)) * layout.pitch + x, result);
+      if (within(y, layout.region_y, layout.region_height)) {
+#pragma unroll
+        for (int j = 0; j < QUAD; j++) {
+          const float deviation = result.at[j] - pivot;
+          sums.at[j] += deviation;
+          squares.at[j] += deviation * deviation;
+        }
+      }
+      row = below, below = ahead[i], flows = flows_below;
+      if (LOOP && top + DEPTH < tile.bottom) ahead[i] = load_row(y + 2 + DEPTH);
+    }
+  } while (LOOP && (top += DEPTH) < tile.bottom);
+
+  // About the last mean, single precision is enough for the few values of a tile.
+  float sum = 0, square = 0;
+#pragma unroll
+  for (int i = 0; i < QUAD; i++) {
+    if (writes && within(x + i, layout.region_x, layout.region_width)) {
+      sum += sums.at[i];
+      square += squares.at[i];
+    }
+  }
+  return {sum, square};
+}
+
+template <int DEPTH, bool LOOP>
+__device__ __forceinline__ void step(const Pass &pass) {
+  follow_stream();
+  const float pivot = pass.state->mean;
+  const Speckle speckle = speckle_of(pass.state->q0sqr);
+  Moments moments = {0, 0};
+  for_each_tile(pass,
+                [&](Tile tile) { moments += step_tile<DEPTH, LOOP>(pass, tile, speckle, pivot); });
+  publish_statistics(pass, moments, pivot);
+}
+
+}  // namespace
+
+extern "C" __global__ void __launch_bounds__(THREADS) srad_import(const Pass pass) {
+  follow_stream();
+  const Layout &layout = pass.layout;
+  const Mapping &mapping = pass.mapping;
+  State &state = *pass.state;
+  unsigned long long first_refused = 0;
+  float largest = 0;
+  Moments moments = {0, 0};  // With no mean yet to pivot on, these need double precision.
+  for_each_pixel(pass, pass.from, layout.width, [&](int x, int y, float pixel) {
+    if (!(pixel >= 0 && pixel < INFINITY)) {
+      first_refused = max(first_refused, ~(1ull * y * layout.width + x));
+    }
+    if (pixel > largest) largest = pixel;
+    const float value =
+        mapping.log_scale == 0 ? pixel * mapping.gain : expf(pixel / mapping.log_scale);
+    pass.to[size_t(y) * layout.pitch + x] = value;
+    if (within(x, layout.region_x, layout.region_width) &&
+        within(y, layout.region_y, layout.region_height)) {
+      moments += {value, double(value) * value};
+    }
+  });
+
+  if (first_refused != 0)
+    atomicMax(reinterpret_cast<unsigned long long *>(&state.first_refused), first_refused);
+#pragma unroll
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
+  }
+  // Positive floats sort as their bits do.
+  if (threadIdx.x % WARP == 0) atomicMax(&state.largest, __float_as_uint(largest));
+  if (publish_statistics(pass, moments, 0)) {
+    first_refused = __ldcg(reinterpret_cast<unsigned long long *>(&state.first_refused));
+    if (first_refused != 0) state.refused_pixel = pass.from[~first_refused];
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 3) srad_step_0(const Pass pass) {
+  step<8, false>(pass);
+}
+extern "C" __global__ void __launch_bounds__(THREADS, 3) srad_step_2(const Pass pass) {
+  step<4, true>(pass);
+}
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_3(const Pass pass) {
+  step<8, true>(pass);
+}
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_4(const Pass pass) {
+  step<16, false>(pass);
+}
+
+// Clamps, so that rounding cannot make a result that would be refused as an input.
+extern "C" __global__ void __launch_bounds__(THREADS) srad_export(const Pass pass) {
+  follow_stream();
+  const Mapping &mapping = pass.mapping;
+  const float loss = 1 / mapping.gain;
+  for_each_pixel(pass, pass.from, pass.layout.pitch, [&](int x, int y, float value) {
+    const float pixel = mapping.log_scale == 0 ? value * loss : logf(value) * mapping.log_scale;
+    pass.to[size_t(y) * pass.layout.width + x] = fminf(fmaxf(pixel, 0.0f), mapping.largest);
+  });
+}

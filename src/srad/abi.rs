@@ -1,0 +1,89 @@
+//! What Rust and the SRAD kernels share.
+
+use bytemuck::{Pod, Zeroable};
+
+pub const THREADS: u32 = 256;
+/// The pixels of a row that one thread takes.
+pub const QUAD: u32 = 4;
+/// The columns that a warp updates: a quad in each lane but the first and the last.
+pub const STRIP_WIDTH: u32 = 120;
+/// The rows that a warp loads at once.
+pub const BATCH_ROWS: u32 = 8;
+
+/// How pixels become the values that diffuse.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    /// If not 0, values are `exp(pixel / log_scale)`.
+    pub log_scale: f32,
+    /// Otherwise they are `pixel * gain`. As a power of two, the gain changes no rounding.
+    pub gain: f32,
+    /// No result exceeds the largest pixel.
+    pub largest: f32,
+}
+
+/// A working image and its region, cut into tiles that are numbered row by row.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub width: u32,
+    pub height: u32,
+    /// Floats from one row to the next: whole quads.
+    pub pitch: u32,
+    /// Tiles side by side.
+    pub strips: u32,
+    pub tiles: u32,
+    /// Whole batches.
+    pub tile_rows: u32,
+    pub region_x: u32,
+    pub region_y: u32,
+    pub region_width: u32,
+    pub region_height: u32,
+}
+
+/// What one kernel leaves for the next, and for the host. Starts as zeros.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct State {
+    /// The index of the first pixel that is refused, with every bit flipped: 0 if there is none.
+    pub first_refused: u64,
+    pub refused_pixel: f32,
+    /// The bits of the largest pixel.
+    pub largest: u32,
+    /// Of the region.
+    pub mean: f32,
+    /// Its variance / mean².
+    pub q0sqr: f32,
+    pub blocks_done: u32,
+    pub unused: u32,
+}
+
+/// One pass over the image. The caller's arrays are dense, and working images have the pitch.
+#[repr(C)]
+pub struct Pass {
+    pub from: *const f32,
+    pub to: *mut f32,
+    pub state: *mut State,
+    /// Two for each block.
+    pub moments: *mut f64,
+    pub layout: Layout,
+    pub mapping: Mapping,
+    pub lambda: f32,
+    /// If not 0, tiles are taken from the last to the first.
+    pub backwards: u32,
+}
+
+/// Either of the original's two halves of an iteration.
+#[repr(C)]
+pub struct Half {
+    pub east: *mut f32,
+    pub west: *mut f32,
+    pub north: *mut f32,
+    pub south: *mut f32,
+    pub coefficient: *mut f32,
+    pub image: *mut f32,
+    pub width: usize,
+    pub pixels: usize,
+    /// `q0sqr` for the first half, `lambda` for the second.
+    pub parameter: f32,
+}
