@@ -28,6 +28,22 @@ int TV_FGP_GPU_main(float *Input,
                     int dimY,
                     int dimZ);
 
+// `TV_FGP_GPU_main` with the two things that vary between CCPi's releases. `gpu_device` is a GPU's
+// number, or -1 for the current one. A 3D step is 1 / (step_divisor * lambdaPar).
+int recore_ccpi_fgp(float *Input,
+                    float *Output,
+                    float *infovector,
+                    float lambdaPar,
+                    int iter,
+                    float epsil,
+                    int methodTV,
+                    int nonneg,
+                    int gpu_device,
+                    int dimX,
+                    int dimY,
+                    int dimZ,
+                    int step_divisor);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

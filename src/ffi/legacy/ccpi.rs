@@ -1,4 +1,5 @@
-//! The CCPi Regularisation Toolkit's FGP denoiser, as its releases 19.05 to 21 declare it.
+//! The CCPi Regularisation Toolkit's FGP denoiser, as its releases 19.05 to 21 declare it, and
+//! the general form that the stand-ins in `bindings/ccpi` call.
 
 use std::ffi::c_int;
 
@@ -29,6 +30,33 @@ pub unsafe extern "C" fn TV_FGP_GPU_main(
     dimY: c_int,
     dimZ: c_int,
 ) -> c_int {
+    // SAFETY: the same arrays, under the same rules.
+    unsafe {
+        recore_ccpi_fgp(
+            Input, Output, infovector, lambdaPar, iter, epsil, methodTV, nonneg, -1, dimX, dimY,
+            dimZ, 26,
+        )
+    }
+}
+
+/// `TV_FGP_GPU_main` with the two things that vary between CCPi's releases. `gpu_device` is a GPU's
+/// number, or -1 for the current one. A 3D step is 1 / (step_divisor * lambdaPar).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_ccpi_fgp(
+    Input: *mut f32,
+    Output: *mut f32,
+    infovector: *mut f32,
+    lambdaPar: f32,
+    iter: c_int,
+    epsil: f32,
+    methodTV: c_int,
+    nonneg: c_int,
+    gpu_device: c_int,
+    dimX: c_int,
+    dimY: c_int,
+    dimZ: c_int,
+    step_divisor: c_int,
+) -> c_int {
     let outcome = legacy_guard("TV_FGP_GPU_main", || {
         require!(
             dimX != 0,
@@ -42,7 +70,7 @@ pub unsafe extern "C" fn TV_FGP_GPU_main(
             tolerance: epsil,
             anisotropic: methodTV != 0,
             nonnegative: nonneg != 0,
-            step_divisor: 26,
+            step_divisor: step_divisor.into(),
             iterations_done: 0,
             device_memory_limit: None,
         };
@@ -54,7 +82,8 @@ pub unsafe extern "C" fn TV_FGP_GPU_main(
         let info = info.transpose()?;
         let arrays =
             Arrays { shape: Shape(sides), input, output, initial: None, last: [None, None] };
-        let placement = Placement::default();
+        require!(gpu_device >= -1, "gpu_device is {gpu_device}, but must be -1 or a GPU's number");
+        let placement = Placement { device: gpu_device.try_into().ok(), ..Placement::default() };
         let report = tv::denoise(&arrays, &parameters, &placement, &Progress::default())?[0];
         // A loop that is left early has not counted its last iteration.
         let index = report.iterations - i64::from(report.stopped);
