@@ -139,7 +139,7 @@ impl Gpu {
     ///
     /// # Safety
     /// Both ranges are valid until the stream has done the copy, and do not overlap.
-    pub(super) unsafe fn copy<T>(&self, from: *const T, to: *mut T, len: usize) -> Result<()> {
+    pub unsafe fn copy<T>(&self, from: *const T, to: *mut T, len: usize) -> Result<()> {
         // SAFETY: passed on to our caller.
         unsafe {
             driver!(cuMemcpyAsync(to as u64, from as u64, len * size_of::<T>(), self.stream.0))
