@@ -1,1 +1,367 @@
-fn main() {}
+//! Poisson blending through its C API, against the plain reference.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use proptest::prelude::*;
+use recore::ffi::blend::*;
+use recore::ffi::common::{recore_progress, recore_status};
+use recore::ffi::legacy::cs344::your_blend;
+use recore::ffi::library::{recore_last_status, recore_set_num_threads};
+use testkit::reference::blend::Scene;
+use testkit::{Array, Memory, Side, assert_close, assert_ok, assert_refused, for_all, noise};
+
+testkit::tests! {
+    every_side: [
+        jacobi_gives_the_reference_bytes,
+        jacobi_crosses_tiles_and_edges,
+        converged_is_the_rounded_solution,
+        awkward_masks_converge,
+        a_large_region_is_blended_to_its_middle,
+        a_region_without_a_border_keeps_the_source,
+        regions_far_apart_are_each_blended,
+        nothing_to_paste_gives_dest,
+        output_may_be_either_image,
+        progress_starts_at_zero_and_cancelling_keeps_dest,
+    ],
+    in_place: [your_blend_gives_the_reference_bytes],
+    once: [threads_do_not_change_the_result, bad_arguments_are_refused],
+    gpu_only: [arrays_may_lie_anywhere, a_stream_is_followed],
+}
+
+const CONVERGE: i64 = RECORE_BLEND_CONVERGE;
+/// Half a grey level for rounding, and a little for the solver.
+const CONVERGED_WITHIN: f64 = 0.65;
+
+fn bytes(seed: u64, len: usize) -> Vec<u8> {
+    noise(seed).take(len).map(|value| (value * 256.0) as u8).collect()
+}
+
+/// A dark source and a bright destination of one size, so that there is much to blend.
+fn scene(size: [usize; 2], channels: usize, masked: impl Fn(usize, usize) -> bool) -> Scene {
+    let pixels = size[0] * size[1];
+    Scene {
+        source: bytes(1, pixels * channels).iter().map(|byte| byte / 2).collect(),
+        mask: Some((0..pixels).map(|at| masked(at % size[0], at / size[0]).into()).collect()),
+        source_size: size,
+        dest: bytes(2, pixels * channels).iter().map(|byte| byte | 128).collect(),
+        size,
+        channels,
+        offset: [0, 0],
+    }
+}
+
+/// The same scene with its mask shown by white.
+fn keyed(mut scene: Scene) -> Scene {
+    let pixels = scene.source.chunks_mut(scene.channels).zip(scene.mask.take().unwrap());
+    pixels.filter(|&(_, masked)| masked == 0).for_each(|(pixel, _)| pixel[..3].fill(255));
+    scene
+}
+
+fn disc(centre: [usize; 2], radius: usize) -> impl Fn(usize, usize) -> bool {
+    move |x, y| x.abs_diff(centre[0]).pow(2) + y.abs_diff(centre[1]).pow(2) < radius.pow(2)
+}
+
+/// Any sizes, offset and format, with a mask that has holes and a source that has white in it.
+fn any_scene() -> impl Strategy<Value = Scene> {
+    let size = || [1..70_usize, 1..70_usize];
+    let holes = prop_oneof![Just(0.0), 0.0..0.2_f32];
+    (size(), size(), [-12..20_i64, -12..20_i64], 3..=4_usize, holes, any::<(bool, u64)>()).prop_map(
+        |(source_size, size, offset, channels, holes, (by_white, seed))| {
+            let pixels = source_size[0] * source_size[1];
+            let mask = noise(seed)
+                .take(pixels)
+                .map(|it| if it < holes { 0 } else { 1 + (it * 254.0) as u8 });
+            let scene = Scene {
+                source: bytes(seed ^ 1, pixels * channels)
+                    .iter()
+                    .map(|it| it.saturating_add(40))
+                    .collect(),
+                mask: Some(mask.collect()),
+                source_size,
+                dest: bytes(seed ^ 2, size[0] * size[1] * channels),
+                size,
+                channels,
+                offset,
+            };
+            if by_white { keyed(scene) } else { scene }
+        },
+    )
+}
+
+/// The arguments of one call.
+struct Call {
+    source: *const u8,
+    mask: *const u8,
+    source_size: [i64; 2],
+    dest: *const u8,
+    output: *mut u8,
+    size: [i64; 2],
+    channels: i32,
+    options: recore_blend_options,
+    /// Source, mask, dest and output.
+    arrays: [Array<u8>; 4],
+}
+
+const UNTOUCHED: u8 = 77;
+
+impl Call {
+    fn new(side: Side, scene: &Scene, iterations: i64) -> Self {
+        let memory = if side == Side::Gpu { Memory::Device } else { Memory::Pageable };
+        Self::in_memory([memory; 4], side, scene, iterations)
+    }
+
+    fn in_memory(memory: [Memory; 4], side: Side, scene: &Scene, iterations: i64) -> Self {
+        let blank = vec![UNTOUCHED; scene.dest.len()];
+        let contents = [&scene.source, scene.mask.as_ref().unwrap_or(&blank), &scene.dest, &blank];
+        let arrays = [0, 1, 2, 3].map(|index| Array::new(memory[index], contents[index]));
+        let [offset_x, offset_y] = scene.offset;
+        Self {
+            source: arrays[0].ptr(),
+            mask: if scene.mask.is_some() { arrays[1].ptr() } else { ptr::null() },
+            source_size: scene.source_size.map(|side| side as i64),
+            dest: arrays[2].ptr(),
+            output: arrays[3].ptr(),
+            size: scene.size.map(|side| side as i64),
+            channels: scene.channels as i32,
+            options: recore_blend_options {
+                placement: side.placement(),
+                offset_x,
+                offset_y,
+                iterations,
+                ..Default::default()
+            },
+            arrays,
+        }
+    }
+
+    fn run(&self) -> recore_status {
+        let Self { source, mask, source_size, dest, output, size, channels, .. } = *self;
+        let ([source_width, source_height], [width, height]) = (source_size, size);
+        // SAFETY: the arrays are alive and as large as stated, unless the call is one to be refused.
+        unsafe {
+            recore_poisson_blend(
+                source,
+                mask,
+                source_width,
+                source_height,
+                dest,
+                output,
+                width,
+                height,
+                channels,
+                &self.options,
+            )
+        }
+    }
+
+    fn output(&self) -> Vec<u8> {
+        self.arrays[3].to_vec()
+    }
+}
+
+fn blend(side: Side, scene: &Scene, iterations: i64) -> Vec<u8> {
+    let call = Call::new(side, scene, iterations);
+    assert_ok(call.run());
+    side.assert_ran();
+    call.output()
+}
+
+#[track_caller]
+fn assert_same(got: &[u8], want: &[u8]) {
+    assert_eq!(got.len(), want.len());
+    let wrong = got.iter().zip(want).position(|(got, want)| got != want);
+    assert_eq!(wrong, None, "the first byte that differs");
+}
+
+#[track_caller]
+fn assert_converges(side: Side, scene: &Scene) {
+    let got: Vec<f32> = blend(side, scene, CONVERGE).into_iter().map(f32::from).collect();
+    assert_close(&got, &scene.solution(), CONVERGED_WITHIN);
+}
+
+fn jacobi_gives_the_reference_bytes(side: Side) {
+    for_all(40, (any_scene(), 0..50_usize), |(scene, steps)| {
+        assert_same(&blend(side, &scene, steps as i64), &scene.jacobi(steps));
+    });
+}
+
+fn jacobi_crosses_tiles_and_edges(side: Side) {
+    // The second mask is a ring, so the tiles in its middle and its corners have nothing to do.
+    let (outer, inner) = (disc([260, 200], 270), disc([260, 200], 150));
+    let full = scene([257, 193], 3, |x, y| (x + 3 * y) % 101 != 0);
+    for scene in [full, scene([523, 410], 4, |x, y| outer(x, y) && !inner(x, y))] {
+        assert_same(&blend(side, &scene, 35), &scene.jacobi(35));
+    }
+}
+
+fn your_blend_gives_the_reference_bytes(side: Side) {
+    // Flat on flat ends next to whole numbers, where the order of the additions shows.
+    let mut flat = scene([32, 30], 4, disc([16, 16], 9));
+    flat.source.fill(31);
+    flat.dest.fill(200);
+    for scene in [flat, scene([47, 33], 4, disc([40, 3], 25))].map(keyed) {
+        let (source, dest) = (side.array(&scene.source), side.array(&scene.dest));
+        let [cols, rows] = scene.size;
+        // SAFETY: both images have that size.
+        unsafe {
+            your_blend(source.ptr().cast(), rows, cols, dest.ptr().cast(), dest.ptr().cast())
+        };
+        assert_ok(recore_last_status());
+        assert_same(&dest.to_vec(), &scene.jacobi(800));
+    }
+}
+
+fn converged_is_the_rounded_solution(side: Side) {
+    for_all(30, any_scene(), |scene| assert_converges(side, &scene));
+}
+
+fn awkward_masks_converge(side: Side) {
+    let thin = |x: usize, y: usize| (x + y) % 8 < 4;
+    let holed = |x: usize, y: usize| x % 37 != 5 || y % 29 != 7;
+    let against_three_edges = |x: usize, _| x < 140;
+    let held_by_one_corner = |x: usize, y: usize| x + y > 0;
+    let winding = |x: usize, y: usize| x % 15 != 14 || if x % 30 == 14 { y < 6 } else { y > 124 };
+    let masks: [&dyn Fn(usize, usize) -> bool; 5] =
+        [&thin, &holed, &against_three_edges, &held_by_one_corner, &winding];
+    for mask in masks {
+        assert_converges(side, &scene([150, 131], 3, mask));
+    }
+    for strip in [[5000, 1], [2, 4500]] {
+        assert_converges(side, &scene(strip, 3, |x, y| (x + y) % 1500 != 0));
+    }
+}
+
+/// A source that is the destination but for a constant must vanish into it.
+fn a_large_region_is_blended_to_its_middle(side: Side) {
+    let mut scene = scene([600, 420], 3, disc([300, 210], 290));
+    scene.source = scene.dest.iter().map(|byte| byte - 100).collect();
+    assert_same(&blend(side, &scene, CONVERGE), &scene.dest);
+}
+
+fn a_region_without_a_border_keeps_the_source(side: Side) {
+    for size in [[1, 1], [1, 40], [53, 38]] {
+        let scene = scene(size, 3, |_, _| true);
+        for iterations in [CONVERGE, 20] {
+            assert_same(&blend(side, &scene, iterations), &scene.source);
+        }
+    }
+}
+
+fn regions_far_apart_are_each_blended(side: Side) {
+    let discs = [disc([10, 15], 20), disc([1090, 690], 30), disc([1070, 40], 12)];
+    let scene = scene([1100, 700], 4, |x, y| discs.iter().any(|disc| disc(x, y)));
+    assert_same(&blend(side, &scene, 20), &scene.jacobi(20));
+    assert_converges(side, &scene);
+}
+
+fn nothing_to_paste_gives_dest(side: Side) {
+    let (empty, full) = (scene([20, 9], 4, |_, _| false), scene([20, 9], 4, |_, _| true));
+    let offsets = [[20, 0], [0, -9], [i64::MAX, i64::MAX], [i64::MIN, 3]];
+    let outside = offsets.map(|offset| Scene { offset, ..full.clone() });
+    for scene in [keyed(empty.clone()), empty].iter().chain(&outside) {
+        for iterations in [CONVERGE, 5] {
+            assert_same(&blend(side, scene, iterations), &scene.dest);
+        }
+    }
+}
+
+fn output_may_be_either_image(side: Side) {
+    let scene = keyed(scene([60, 45], 4, disc([30, 20], 18)));
+    for iterations in [CONVERGE, 20] {
+        let want = blend(side, &scene, iterations);
+        for image in [0, 2] {
+            let mut call = Call::new(side, &scene, iterations);
+            call.output = call.arrays[image].ptr();
+            assert_ok(call.run());
+            assert_same(&call.arrays[image].to_vec(), &want);
+        }
+    }
+}
+
+fn progress_starts_at_zero_and_cancelling_keeps_dest(side: Side) {
+    struct Watcher {
+        seen: Vec<f64>,
+        patience: usize,
+    }
+    unsafe extern "C" fn watch(fraction: f64, watcher: *mut c_void) -> i32 {
+        // SAFETY: it is the watcher below, which nothing else uses during the call.
+        let watcher = unsafe { &mut *watcher.cast::<Watcher>() };
+        watcher.seen.push(fraction);
+        (watcher.seen.len() > watcher.patience).into()
+    }
+
+    let scene = scene([40, 40], 3, disc([20, 20], 15));
+    for (iterations, patience) in [(CONVERGE, 0), (i64::MAX, 2)] {
+        let mut watcher = Watcher { seen: Vec::new(), patience };
+        let mut call = Call::new(side, &scene, iterations);
+        call.output = call.arrays[2].ptr();
+        call.options.progress =
+            recore_progress { callback: Some(watch), user_data: (&raw mut watcher).cast() };
+        assert_eq!(call.run(), recore_status::RECORE_CANCELLED);
+        assert_eq!((watcher.seen.len(), watcher.seen[0]), (patience + 1, 0.0));
+        assert!(watcher.seen.is_sorted_by(|earlier, later| earlier < later));
+        assert_same(&call.arrays[2].to_vec(), &scene.dest);
+    }
+}
+
+fn threads_do_not_change_the_result() {
+    let scene = scene([400, 330], 3, disc([200, 160], 180));
+    for iterations in [CONVERGE, 20] {
+        let [one, many] = [1, 5].map(|threads| {
+            assert_ok(recore_set_num_threads(threads));
+            blend(Side::Cpu, &scene, iterations)
+        });
+        assert_same(&one, &many);
+    }
+    assert_ok(recore_set_num_threads(0));
+}
+
+fn bad_arguments_are_refused() {
+    type Fault = fn(&mut Call);
+    let faults: [(&str, Fault); 15] = [
+        ("source is null", |call| call.source = ptr::null()),
+        ("dest is null", |call| call.dest = ptr::null()),
+        ("output is null", |call| call.output = ptr::null_mut()),
+        ("source_width is 0", |call| call.source_size[0] = 0),
+        ("height is -4", |call| call.size[1] = -4),
+        ("too large", |call| call.size = [i64::MAX, 2]),
+        ("too large", |call| call.source_size = [1 << 30, 1 << 30]),
+        ("channels is 1, but must be 3 or 4", |call| call.channels = 1),
+        ("channels is 5", |call| call.channels = 5),
+        ("iterations is -2", |call| call.options.iterations = -2),
+        ("tolerance is 0", |call| call.options.tolerance = 0.0),
+        ("tolerance is NaN", |call| call.options.tolerance = f64::NAN),
+        ("tolerance is inf", |call| call.options.tolerance = f64::INFINITY),
+        ("size of options", |call| call.options.size = 8),
+        ("output overlaps dest", |call| call.dest = call.output.wrapping_add(3)),
+    ];
+    let scene = scene([8, 8], 4, |x, _| x > 1);
+    for (cause, fault) in faults {
+        let mut call = Call::new(Side::Cpu, &scene, CONVERGE);
+        fault(&mut call);
+        call.run();
+        assert_refused(cause);
+        assert!(call.output().iter().all(|&byte| byte == UNTOUCHED));
+    }
+}
+
+fn arrays_may_lie_anywhere() {
+    let scene = Scene { offset: [5, -3], ..scene([50, 40], 3, disc([25, 20], 22)) };
+    let want = scene.jacobi(10);
+    for_all(24, [0..4_usize, 0..4, 0..4, 0..4], |kinds| {
+        let call = Call::in_memory(kinds.map(|kind| Memory::ALL[kind]), Side::Gpu, &scene, 10);
+        assert_ok(call.run());
+        assert_same(&call.output(), &want);
+    });
+}
+
+fn a_stream_is_followed() {
+    let (scene, stream) =
+        (scene([90, 70], 4, disc([45, 35], 30)), testkit::device::Stream::default());
+    let mut call = Call::new(Side::Gpu, &scene, 100);
+    call.options.placement.stream = stream.0;
+    assert_ok(call.run());
+    stream.synchronise();
+    assert_same(&call.output(), &scene.jacobi(100));
+}

@@ -9,18 +9,23 @@
 
 mod abi;
 mod cpu;
+mod cuda;
 mod host;
 mod multigrid;
 mod regions;
 
-use crate::array::{Input, Output};
-use crate::backend::Placement;
+use crate::array::{Input, Output, Span};
+use crate::backend::{HostData, Placement};
 use crate::error::Result;
 use crate::progress::Progress;
 use regions::{Rect, Region};
 
 /// Kernels keep coordinates in 32 bits, with room for their halos.
 const MAX_SIDE: usize = 1 << 30;
+/// In pixels times Jacobi steps. Below this, the CPU is done before the GPU has had its launches.
+const WORK_WORTH_A_GPU: u64 = 1 << 21;
+/// Converging takes the CPU about as long as this many steps.
+const STEPS_LIKE_CONVERGING: u64 = 200;
 
 #[derive(Clone, Copy)]
 pub enum Method {
@@ -35,6 +40,7 @@ pub enum Method {
 pub struct Shape {
     pub source: [usize; 2],
     pub dest: [usize; 2],
+    /// 3 or 4.
     pub channels: usize,
     /// Where the source's first pixel lands.
     pub offset: [i64; 2],
@@ -80,15 +86,13 @@ impl Job {
         shape: Shape,
         method: Method,
     ) -> Result<Self> {
-        let channels = shape.channels;
-        require!(matches!(channels, 3 | 4), "channels is {channels}, but must be 3 or 4");
         for (name, [width, height]) in [("source", shape.source), ("dest", shape.dest)] {
             require!(
                 width.max(height) <= MAX_SIDE,
                 "{name} of {width} by {height} pixels is too large: a side may be {MAX_SIDE} at most"
             );
         }
-        let extents = |[width, height]: [usize; 2]| [width, height, channels];
+        let extents = |[width, height]: [usize; 2]| [width, height, shape.channels];
         // SAFETY: passed on to our caller.
         let job = unsafe {
             Self {
@@ -110,14 +114,24 @@ impl Job {
     }
 
     pub fn run(&self, placement: &Placement, progress: &Progress) -> Result<()> {
-        let mut arrays = vec![&*self.source, &*self.dest, &**self.output];
-        arrays.extend(self.mask.as_deref());
+        let steps = match self.method {
+            Method::Jacobi { steps } => steps,
+            Method::Converge { .. } => STEPS_LIKE_CONVERGING,
+        };
+        let most_work = steps.saturating_mul(self.shape.window().area() as u64);
         placement.run(
-            &arrays,
-            crate::backend::HostData::FasterOnCpu,
-            |_| Err(invalid!("blending has no GPU back end yet")),
+            &self.arrays(),
+            HostData::to_gpu_if(most_work >= WORK_WORTH_A_GPU),
+            |gpu| cuda::blend(gpu, self, progress),
             || cpu::blend(self, progress),
         )
+    }
+
+    fn arrays(&self) -> Vec<&Span> {
+        [&*self.source, &*self.dest, &**self.output]
+            .into_iter()
+            .chain(self.mask.as_deref())
+            .collect()
     }
 
     fn is_in_place(&self) -> bool {

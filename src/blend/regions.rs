@@ -113,7 +113,7 @@ impl Region<'_> {
         self.covered_in(Rect { x: 0, y: 0, ..self.rect })
     }
 
-    /// The same for a tile, which starts on a cell and is placed relative to the region.
+    /// The same for the cells that a tile touches. It is placed relative to the region.
     pub fn covered_in(&self, tile: Rect) -> usize {
         let cells = |axis: usize, start: usize, len: usize| {
             let Range { start: first, end } = self.block[axis];

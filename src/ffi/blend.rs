@@ -4,6 +4,7 @@ use super::common::{at_least, recore_placement, recore_progress, recore_status};
 use super::guard::guard;
 use super::options::{self, Options};
 use crate::blend::{Job, Method, Shape};
+use crate::error::Result;
 
 /// As `recore_blend_options.iterations`: solve to the tolerance.
 pub const RECORE_BLEND_CONVERGE: i64 = -1;
@@ -48,7 +49,7 @@ unsafe impl Options for recore_blend_options {
 }
 
 impl recore_blend_options {
-    fn method(&self) -> crate::error::Result<Method> {
+    fn method(&self) -> Result<Method> {
         let Self { iterations, tolerance, .. } = *self;
         require!(
             tolerance > 0.0 && tolerance.is_finite(),
@@ -105,7 +106,10 @@ pub unsafe extern "C" fn recore_poisson_blend(
                 at_least(1, "source_height", source_height)?,
             ],
             dest: [at_least(1, "width", width)?, at_least(1, "height", height)?],
-            channels: at_least(3, "channels", channels)?,
+            channels: match channels {
+                3 | 4 => channels as usize,
+                _ => return Err(invalid!("channels is {channels}, but must be 3 or 4")),
+            },
             offset: [options.offset_x, options.offset_y],
         };
         let job = Job::new(source, mask, dest, output, shape, options.method()?)?;

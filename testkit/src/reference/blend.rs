@@ -1,1 +1,130 @@
+//! Poisson blending.
 
+use std::fmt;
+
+/// Sizes and places are x, then y.
+#[derive(Clone)]
+pub struct Scene {
+    pub source: Vec<u8>,
+    /// Without one, whatever is not white is masked.
+    pub mask: Option<Vec<u8>>,
+    pub source_size: [usize; 2],
+    pub dest: Vec<u8>,
+    pub size: [usize; 2],
+    pub channels: usize,
+    pub offset: [i64; 2],
+}
+
+/// Leaves out the pixels, which would drown a failing test's report.
+impl fmt::Debug for Scene {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source_size, size, channels, offset, .. } = self;
+        write!(formatter, "{source_size:?} at {offset:?} in {size:?}, {channels} channels")
+    }
+}
+
+/// A pixel to solve for. Its numbers count the pixels of the destination.
+struct Unknown {
+    at: usize,
+    /// West, east, north and south.
+    neighbours: [usize; 4],
+}
+
+impl Scene {
+    /// The original's method.
+    pub fn jacobi(&self, steps: usize) -> Vec<u8> {
+        self.blend(|unknowns, guides, start| {
+            let mut values: Vec<f32> = start.iter().map(|&value| value as f32).collect();
+            for _ in 0..steps {
+                let old = values.clone();
+                for (unknown, &guide) in unknowns.iter().zip(guides) {
+                    let [west, east, north, south] = unknown.neighbours.map(|at| old[at]);
+                    let sum = west + east + north + south + guide as f32;
+                    values[unknown.at] = (sum / 4.0).clamp(0.0, 255.0);
+                }
+            }
+            values.into_iter().map(f64::from).collect()
+        })
+        .into_iter()
+        .map(|value| value as u8)
+        .collect()
+    }
+
+    /// The equation's solution, clamped but not rounded, by plain conjugate gradients.
+    pub fn solution(&self) -> Vec<f64> {
+        self.blend(|unknowns, guides, mut values| {
+            let laplacians =
+                |of: &[f64]| unknowns.iter().map(|it| it.laplacian(of)).collect::<Vec<_>>();
+            let mut residual: Vec<f64> =
+                guides.iter().zip(laplacians(&values)).map(|(want, got)| want - got).collect();
+            let (mut direction, mut previous) = (vec![0.0; values.len()], f64::INFINITY);
+            loop {
+                let energy: f64 = residual.iter().map(|it| it * it).sum();
+                if energy < 1e-16 {
+                    return values.into_iter().map(|value| value.clamp(0.0, 255.0)).collect();
+                }
+                for (unknown, residual) in unknowns.iter().zip(&residual) {
+                    direction[unknown.at] = residual + direction[unknown.at] * energy / previous;
+                }
+                let bent = laplacians(&direction);
+                let curvature: f64 =
+                    unknowns.iter().zip(&bent).map(|(it, bent)| direction[it.at] * bent).sum();
+                for ((unknown, residual), bent) in unknowns.iter().zip(&mut residual).zip(bent) {
+                    values[unknown.at] += direction[unknown.at] * energy / curvature;
+                    *residual -= bent * energy / curvature;
+                }
+                previous = energy;
+            }
+        })
+    }
+
+    /// Hands `solve` each channel: the unknowns, the source's Laplacian at each, and the plain paste.
+    fn blend(&self, solve: impl Fn(&[Unknown], &[f64], Vec<f64>) -> Vec<f64>) -> Vec<f64> {
+        let [width, height] = self.size;
+        let pasted: Vec<_> =
+            (0..width * height).map(|at| self.pasted([at % width, at / width])).collect();
+        let unknowns: Vec<_> = (0..width * height)
+            .map(|at| {
+                let (x, y) = (at % width, at / width);
+                let (west, east) = (x.saturating_sub(1), (x + 1).min(width - 1));
+                let (north, south) = (y.saturating_sub(1), (y + 1).min(height - 1));
+                let neighbours = [(west, y), (east, y), (x, north), (x, south)];
+                Unknown { at, neighbours: neighbours.map(|(x, y)| y * width + x) }
+            })
+            .filter(|it| it.neighbours.iter().chain([&it.at]).all(|&at| pasted[at].is_some()))
+            .collect();
+
+        let mut result: Vec<f64> = self.dest.iter().map(|&byte| byte.into()).collect();
+        for channel in 0..3 {
+            let source: Vec<f64> =
+                pasted.iter().map(|pixel| pixel.map_or(0.0, |rgb| rgb[channel].into())).collect();
+            let guides: Vec<f64> = unknowns.iter().map(|it| it.laplacian(&source)).collect();
+            let mut start: Vec<f64> =
+                result[channel..].iter().step_by(self.channels).copied().collect();
+            unknowns.iter().for_each(|it| start[it.at] = source[it.at]);
+            let solved = solve(&unknowns, &guides, start);
+            unknowns.iter().for_each(|it| result[it.at * self.channels + channel] = solved[it.at]);
+        }
+        if self.channels == 4 {
+            unknowns.iter().for_each(|it| result[it.at * 4 + 3] = 255.0);
+        }
+        result
+    }
+
+    /// The masked source pixel that lands on a pixel of the destination, if one does.
+    fn pasted(&self, place: [usize; 2]) -> Option<&[u8]> {
+        let back = |axis: usize| {
+            let at = place[axis] as i128 - i128::from(self.offset[axis]);
+            usize::try_from(at).ok().filter(|&at| at < self.source_size[axis])
+        };
+        let at = back(1)? * self.source_size[0] + back(0)?;
+        let rgb = &self.source[at * self.channels..][..3];
+        self.mask.as_ref().map_or(rgb != [255; 3], |mask| mask[at] != 0).then_some(rgb)
+    }
+}
+
+impl Unknown {
+    fn laplacian(&self, values: &[f64]) -> f64 {
+        self.neighbours.iter().map(|&next| values[self.at] - values[next]).sum()
+    }
+}

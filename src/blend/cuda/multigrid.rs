@@ -1,0 +1,143 @@
+//! The converging solver's passes as launches. Only the error comes back, once an iteration.
+
+use std::array;
+
+use super::patches;
+use crate::blend::abi::{
+    COARSE_CELLS, COARSE_LEVELS, COARSE_THREADS, Coarsest, MARGIN, Network, Pair, Scalars, Scene,
+    Solver, float4,
+};
+use crate::blend::multigrid::{self, Level, Passes};
+use crate::blend::regions::Region;
+use crate::cuda::{Buffer, Gpu, Grid, Image};
+use crate::error::Result;
+use crate::progress::Progress;
+
+static KERNELS: Image = kernel_image!("blend_multigrid");
+
+/// # Safety
+/// `scene` is the region's, on the device.
+pub unsafe fn solve(
+    gpu: &Gpu,
+    scene: Scene,
+    region: &Region,
+    tolerance: f32,
+    progress: &Progress,
+) -> Result<()> {
+    let mut levels = Level::all(region);
+    let coarse_cells = crate::knob("BLEND_COARSE", COARSE_CELLS);
+    let coarsest =
+        1 + levels[1..].iter().filter(|level| level.width * level.height > coarse_cells).count();
+    // One more level, whose correction stays zero, lets the last ascend like any other.
+    levels.push(Level { width: 2, height: 2 });
+    let finest = levels[0];
+
+    let cells = 3 * levels.iter().map(Level::cells).sum::<usize>() + 2 * finest.cells();
+    let memory = gpu.alloc_zeroed::<float4>(cells)?;
+    let mut unused = memory.ptr();
+    let mut array = |level: &Level| {
+        let first_cell = unused.wrapping_add(MARGIN * level.pitch() + MARGIN);
+        unused = unused.wrapping_add(level.cells());
+        first_cell
+    };
+    let (direction, solution) = (array(&finest), array(&finest));
+    let network = |level: &Level| Network {
+        stencils: array(level),
+        residual: array(level),
+        correction: array(level),
+        width: level.width as i32,
+        height: level.height as i32,
+    };
+    let networks: Vec<_> = levels.iter().map(network).collect();
+
+    let pixels = patches(gpu, finest.width, finest.height);
+    let (partial_sums, scalars) = (gpu.alloc(pixels.blocks)?, gpu.alloc_zeroed(1)?);
+    let solver = Solver {
+        scene,
+        pair: Pair { fine: networks[0], coarse: networks[1] },
+        direction,
+        solution,
+        partial_sums: partial_sums.ptr(),
+        scalars: scalars.ptr(),
+    };
+    let mut passes = Launches { gpu, networks, coarsest, solver, pixels, scalars };
+
+    passes.on_finest("blend_equations", pixels)?;
+    (0..levels.len() - 2).try_for_each(|level| passes.on_pair("blend_coarsen", level))?;
+    multigrid::solve(&mut passes, region, tolerance, progress)?;
+    passes.on_finest("blend_paint_solution", pixels)
+}
+
+/// Made only by [`solve`], which keeps alive all that it points to.
+struct Launches<'gpu> {
+    gpu: &'gpu Gpu,
+    networks: Vec<Network>,
+    coarsest: usize,
+    solver: Solver,
+    /// The largest grid.
+    pixels: Grid,
+    scalars: Buffer<'gpu, Scalars>,
+}
+
+impl Launches<'_> {
+    fn quads(&self, level: usize) -> Grid {
+        let Network { width, height, .. } = self.networks[level];
+        patches(self.gpu, width as usize / 2, height as usize / 2)
+    }
+
+    fn on_finest(&self, kernel: &'static str, grid: Grid) -> Result<()> {
+        // SAFETY: the kernels named to us take a `Solver`, which has a partial sum for each block.
+        unsafe { self.gpu.launch(KERNELS.kernel(kernel), grid, &self.solver) }
+    }
+
+    fn on_pair(&self, kernel: &'static str, level: usize) -> Result<()> {
+        let pair = Pair { fine: self.networks[level], coarse: self.networks[level + 1] };
+        // SAFETY: the kernels named to us take a `Pair`, and stay within its margins.
+        unsafe { self.gpu.launch(KERNELS.kernel(kernel), self.quads(level), &pair) }
+    }
+}
+
+impl Passes for Launches<'_> {
+    fn coarsest(&self) -> usize {
+        self.coarsest
+    }
+
+    fn descend(&mut self, level: usize) -> Result<()> {
+        self.on_pair("blend_descend", level)
+    }
+
+    fn solve_coarsest(&mut self) -> Result<()> {
+        let networks = &self.networks[self.coarsest..];
+        let count = networks.len() - 1;
+        assert!(count < COARSE_LEVELS);
+        let job = Coarsest {
+            levels: array::from_fn(|level| networks[level.min(count)]),
+            count: count as i32,
+        };
+        // SAFETY: the kernel is written for one such block, and stays within the levels' margins.
+        unsafe {
+            self.gpu.launch(
+                KERNELS.kernel("blend_solve_coarsest"),
+                Grid::new(1, COARSE_THREADS),
+                &job,
+            )
+        }
+    }
+
+    fn ascend(&mut self, level: usize) -> Result<()> {
+        match level {
+            0 => self.on_finest("blend_ascend_finest", self.quads(0)),
+            _ => self.on_pair("blend_ascend", level),
+        }
+    }
+
+    fn error(&mut self) -> Result<f32> {
+        Ok(self.scalars.fetch()?[0].error)
+    }
+
+    fn step(&mut self) -> Result<()> {
+        ["blend_turn", "blend_aim", "blend_move"]
+            .into_iter()
+            .try_for_each(|kernel| self.on_finest(kernel, self.pixels))
+    }
+}
