@@ -276,6 +276,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_4(const Pass 
   step<16, false>(pass);
 }
 
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_1(const Pass pass) {
+  step<8, false>(pass);
+}
+
 // Clamps, so that rounding cannot make a result that would be refused as an input.
 extern "C" __global__ void __launch_bounds__(THREADS) srad_export(const Pass pass) {
   follow_stream();

@@ -47,7 +47,7 @@ struct Passes<'a> {
 impl<'a> Passes<'a> {
     fn new(gpu: &'a Gpu, job: &'a Job) -> Result<Self> {
         let layout = Layout::new(job)?;
-        let resident = gpu.multiprocessors() * crate::knob("SRAD_BLOCKS", 3);
+        let resident = gpu.multiprocessors() * crate::knob("SRAD_BLOCKS", 2);
         let grid =
             Grid::new((layout.tiles as usize).div_ceil(WARPS_PER_BLOCK).min(resident), THREADS);
         Ok(Self {
@@ -90,8 +90,8 @@ impl<'a> Passes<'a> {
         let work = (self.job.width * self.job.height).max(PIXELS_PER_LAUNCH) as u64;
         progress.begin(work.saturating_mul(self.job.iterations as u64))?;
         let reverse = crate::knob("SRAD_REVERSE", 1) == 1;
-        let name = ["srad_step_0", "", "srad_step_2", "srad_step_3", "srad_step_4"]
-            [crate::knob("SRAD_STEP", 0)];
+        let name = ["srad_step_0", "srad_step_1", "srad_step_2", "srad_step_3", "srad_step_4"]
+            [crate::knob("SRAD_STEP", 1)];
         for iteration in 0..self.job.iterations {
             // Each pass starts where the last one ended, on what is still in the cache.
             let backwards = iteration % 2 == 0 && reverse;
