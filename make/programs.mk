@@ -20,7 +20,7 @@ target/%: %.cpp $(HEADERS) | $(LIBRARY)
 target/%: %.cu $(HEADERS) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(NVCC) -O2 --Werror=all-warnings -Xcompiler=-Wall,-Werror $(INCLUDES) -Ic-tests $< -o $@ \
-	  -L$(CUDA_HOME)/lib -L$(RELEASE) -lrecore -Xlinker=-rpath,'\$$ORIGIN/../release'
+	  -L$(CUDA_HOME)/lib -L$(RELEASE) -lrecore -Xlinker=-rpath,'$$ORIGIN/../release'
 
 .PHONY: test-c test-headers demo examples
 test-c: $(C_TESTS) test-headers
