@@ -5,10 +5,12 @@ pub mod device;
 mod checks;
 mod harness;
 mod memory;
+mod yardstick;
 
 pub use checks::*;
 pub use harness::*;
 pub use memory::*;
+pub use yardstick::yardstick;
 
 /// Each core written as plainly as can be: scalar, on one thread. The back ends are held to these.
 pub mod reference {

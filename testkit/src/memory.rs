@@ -37,6 +37,10 @@ impl<T: Copy> Array<T> {
         self.start
     }
 
+    pub fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
     pub fn write(&self, values: &[T]) {
         assert_eq!(values.len(), self.len);
         // SAFETY: both hold `len` elements.
