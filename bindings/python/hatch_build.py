@@ -1,0 +1,82 @@
+"""Builds librecore, with its kernels, and the CCPi stand-ins into the wheel."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+SONAME = "librecore.so.1"
+
+
+class LibraryHook(BuildHookInterface[Any]):
+    def dependencies(self) -> list[str]:
+        return Path(self.root, "tools/requirements/nvcc.txt").read_text().split()
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if sys.platform != "linux":
+            raise RuntimeError("recore runs on Linux only")
+        root = Path(self.root)
+        library = build_library(root)
+        if version == "editable":
+            folder = root / "bindings/python/recore/lib"
+            folder.mkdir(exist_ok=True)
+        else:
+            self.staging = tempfile.TemporaryDirectory()
+            folder = Path(self.staging.name)
+            build_data["force_include"][str(folder)] = "recore/lib"
+        # A new file, since a running process may have mapped the old one.
+        (folder / SONAME).unlink(missing_ok=True)
+        shutil.copy(library, folder / SONAME)
+        subprocess.run([root / "bindings/ccpi/build", folder / "ccpi", folder], check=True)
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor(library)}_{platform.machine()}"
+
+
+def build_library(root: Path) -> Path:
+    cargo = shutil.which(os.environ.get("CARGO", "cargo"))
+    if cargo is None:
+        raise RuntimeError("building recore needs Rust: install it from https://rustup.rs")
+    messages = subprocess.run(
+        [cargo, "build", "--release", "--locked", "--message-format=json-render-diagnostics"],
+        cwd=root,
+        # Told which nvcc to use, the build fails rather than leave the kernels out.
+        env={**os.environ, "NVCC": os.environ.get("NVCC") or pinned_nvcc()},
+        stdout=subprocess.PIPE,
+        check=True,
+    ).stdout.splitlines()
+    files = (Path(name) for line in messages for name in json.loads(line).get("filenames", []))
+    return next(file for file in files if file.name == "librecore.so")
+
+
+def pinned_nvcc() -> str:
+    try:
+        files = metadata.files("nvidia-cuda-nvcc") or []
+    except metadata.PackageNotFoundError:
+        files = []
+    for file in files:
+        if file.name == "nvcc":
+            return str(file.locate())
+    raise RuntimeError(
+        "there is no nvcc, and a wheel must have the GPU kernels: "
+        "set NVCC, or install tools/requirements/nvcc.txt, or let pip isolate the build"
+    )
+
+
+def glibc_minor(library: Path) -> int:
+    """The oldest glibc 2.x that has all that the library uses, and a manylinux tag."""
+    with library.open("rb") as file:
+        needs = ELFFile(file).get_section_by_name(".gnu.version_r")
+        assert isinstance(needs, GNUVerNeedSection)
+        names = " ".join(entry.name for _, entries in needs.iter_versions() for entry in entries)
+    return max(17, *map(int, re.findall(r"GLIBC_2\.(\d+)", names)))

@@ -1,0 +1,46 @@
+"""Total-variation denoising, Poisson blending, SRAD and box counting, on the GPU or the CPU.
+
+NumPy, CuPy and PyTorch arrays go in, and the same kind comes out. Device arrays are used where
+they lie, on their package's current stream. `python -m recore` shows which back ends are there.
+"""
+
+from ._blend import poisson_blend
+from ._boxcount import BoxCounts, FractalFit, box_count, fit_box_counts, fractal_dimension
+from ._errors import RecoreError
+from ._runtime import VERSION as _VERSION
+from ._runtime import (
+    available_backends,
+    device_count,
+    get_num_threads,
+    last_backend,
+    release_memory,
+    set_num_threads,
+)
+from ._srad import srad
+from ._tv import TVInfo, TVState, tv_denoise
+
+__version__ = _VERSION
+
+__all__ = [
+    "BoxCounts",
+    "FractalFit",
+    "RecoreError",
+    "TVInfo",
+    "TVState",
+    "available_backends",
+    "box_count",
+    "device_count",
+    "fit_box_counts",
+    "fractal_dimension",
+    "get_num_threads",
+    "last_backend",
+    "poisson_blend",
+    "release_memory",
+    "set_num_threads",
+    "srad",
+    "tv_denoise",
+]
+
+# Pickles name a class by its module, and this one's name is the one that lasts.
+for _class in (BoxCounts, FractalFit, RecoreError, TVInfo, TVState):
+    _class.__module__ = __name__

@@ -1,0 +1,162 @@
+"""Poisson blending."""
+
+from . import _abi
+from ._errors import integer, number
+from ._job import Backend, Job, Progress, new_options
+from ._kinds import Array, Kind, admit, admit_beside, require_finite
+from ._layout import admit_out, axis_index, inverse, squeezed
+
+_JOB = Job(
+    "poisson_blend", _abi.library.recore_poisson_blend, {"tolerance": "tol", "output": "out"}
+)
+# A converging solve costs about as much as this many Jacobi steps.
+_STEPS_TO_CONVERGE = 100
+
+
+def poisson_blend(
+    source: Array,
+    dest: Array,
+    mask: Array | None = None,
+    *,
+    offset: tuple[int, int] = (0, 0),
+    tol: float = 0.05,
+    num_iter: int | None = None,
+    channel_axis: int | None = -1,
+    out: Array | None = None,
+    progress: Progress = False,
+    backend: Backend = "auto",
+    device: int | None = None,
+) -> Array:
+    """Paste part of one picture into another without a seam.
+
+    Inside the mask the result has the gradients of `source`. On the mask's border and beyond, it
+    has the colours of `dest` (Pérez, Gangnet and Blake, 2003).
+
+    Parameters
+    ----------
+    source, dest : NumPy, CuPy or PyTorch arrays
+        Grey, RGB or RGBA pictures, of any sizes. Whatever their dtype, their values must be whole
+        numbers from 0 to 255: nothing is rescaled. Alpha is not read; blended pixels get 255.
+    mask : array, optional
+        Of the source's height and width, and not 0 where it is to be pasted. By default, every
+        pixel that is not pure white.
+    offset : (int, int)
+        The row and column of `dest` on which the source's first pixel lands. What falls outside
+        `dest` is left out.
+    tol : float
+        The estimated error, in grey levels, at which the solver stops.
+    num_iter : int, optional
+        Do this many Jacobi steps instead of solving. 800 gives the bytes of ``your_blend``.
+    channel_axis : int or None
+        The axis of the colours. None, or a 2D array, means grey.
+    out : array, optional
+        Gets the result: an array of the kind and shape of `dest`, or `dest` itself.
+    progress, backend, device
+        As for `tv_denoise`.
+
+    Returns
+    -------
+    blended : array
+        `out`, or else a uint8 array of the kind and shape of `dest`.
+
+    Examples
+    --------
+    >>> spot = np.pad([[30]], 1, constant_values=10)
+    >>> poisson_blend(spot, np.full((5, 5), 100), np.pad([[1]], 1, mode="edge"), offset=(1, 1))[2]
+    array([100, 100, 120, 100, 100], dtype=uint8)
+    """
+    kind, dest = admit("dest", dest)
+    onto = _Picture(kind, "dest", dest, channel_axis)
+    pasted = _Picture(kind, "source", admit_beside(kind, "source", source), channel_axis)
+    if onto.channels == 1 < pasted.channels:
+        raise ValueError("source is in colour, but dest is grey")
+    if mask is not None:
+        mask = _dense_mask(kind, admit_beside(kind, "mask", mask), pasted)
+    if out is not None:
+        writable = admit_out(kind, out, tuple(dest.shape))
+        if kind.dtype_name(writable) in ("bool", "int8"):
+            raise TypeError(f"out has dtype {out.dtype}, which cannot hold 0 to 255")
+
+    options = new_options(_abi.BlendOptions, kind, backend, device)
+    if len(offset) != 2:
+        raise ValueError(f"offset is {offset}, but must be a row and a column")
+    options.offset_y, options.offset_x = (integer("offset", at, -(2**63)) for at in offset)
+    options.tolerance = number("tol", tol)
+    options.iterations = _abi.BLEND_CONVERGE if num_iter is None else integer("num_iter", num_iter)
+
+    channels = max(onto.channels, 3)
+    source_bytes, dest_bytes = pasted.interleaved(channels), onto.interleaved(channels)
+    direct = out is not None and onto.is_interleaved and kind.is_dense(writable, "uint8")
+    target = writable if direct else kind.empty(dest_bytes.shape, "uint8")
+    call = (
+        kind.address(source_bytes),
+        None if mask is None else kind.address(mask),
+        pasted.width,
+        pasted.height,
+        kind.address(dest_bytes),
+        kind.address(target),
+        onto.width,
+        onto.height,
+        channels,
+        options,
+    )
+    work = pasted.width * pasted.height * (num_iter or _STEPS_TO_CONVERGE)
+    _JOB.run([call], options, kind, int(work), progress)
+
+    if out is None:
+        return kind.dense(onto.restored(target), "uint8")
+    if not direct:
+        kind.copy(onto.restored(target), writable)
+    return out
+
+
+class _Picture:
+    """An array seen as rows of pixels, each with 1, 3 or 4 channels."""
+
+    def __init__(self, kind: Kind, name: str, array: Array, channel_axis: int | None) -> None:
+        self._kind, self._name, self._shape = kind, name, tuple(array.shape)
+        if channel_axis is None or array.ndim <= 2:
+            array, channel_axis = array[..., None], -1
+        last = axis_index("channel_axis", channel_axis, array.shape)
+        self._order = (*(axis for axis in range(array.ndim) if axis != last), last)
+        self._array = kind.permute(array, self._order)
+        *sides, self.channels = self._array.shape
+        plane = squeezed(tuple(sides))
+        if not sides or len(plane) != 2 or 0 in plane or self.channels not in (1, 3, 4):
+            raise ValueError(
+                f"{name} of shape {self._shape} has sides {tuple(sides)} and {self.channels} "
+                "channels, but must be a 2D picture with 1, 3 or 4. Is channel_axis right?"
+            )
+        self.height, self.width = plane
+        self.is_interleaved = self.channels > 1 and last == array.ndim - 1
+
+    def interleaved(self, channels: int) -> Array:
+        """Dense bytes with so many channels. Grey is repeated, and an added alpha is not set."""
+        kind = self._kind
+        pixels = kind.dense(self._array, "uint8")
+        if pixels is not self._array and not kind.all_equal(pixels, self._array):
+            require_finite(kind, self._name, self._array, True)
+            raise ValueError(
+                f"{self._name} has values that are not whole numbers from 0 to 255. "
+                "Convert it first, for instance with skimage.util.img_as_ubyte."
+            )
+        if channels == self.channels:
+            return pixels
+        widened = kind.empty((*pixels.shape[:-1], channels), "uint8")
+        kind.copy(pixels[..., :3], widened[..., :3])
+        return widened
+
+    def restored(self, pixels: Array) -> Array:
+        """A view of interleaved pixels with this picture's own axes."""
+        permuted = self._kind.permute(pixels[..., : self.channels], inverse(self._order))
+        return permuted if permuted.ndim == len(self._shape) else permuted[..., 0]
+
+
+def _dense_mask(kind: Kind, mask: Array, source: _Picture) -> Array:
+    if squeezed(mask.shape) != (source.height, source.width):
+        raise ValueError(
+            f"mask has shape {tuple(mask.shape)}, but must have the source's height and width, "
+            f"{(source.height, source.width)}"
+        )
+    require_finite(kind, "mask", mask, True)
+    return kind.flags(mask)

@@ -1,0 +1,95 @@
+"""Speckle-reducing anisotropic diffusion."""
+
+from . import _abi
+from ._errors import integer, number
+from ._job import Backend, Job, Progress, new_options
+from ._kinds import Array, admit
+from ._layout import Buffers, layout_of
+
+_JOB = Job("srad", _abi.library.recore_srad, {"lambda": "time_step", "input": "image"})
+_FLOAT_BYTES = 4
+
+
+def srad(
+    image: Array,
+    num_iter: int = 100,
+    *,
+    time_step: float = 0.5,
+    roi: tuple[slice, slice] | None = None,
+    log_scale: float | None = None,
+    channel_axis: int | None = None,
+    batch_axis: int | None = None,
+    out: Array | None = None,
+    progress: Progress = False,
+    backend: Backend = "auto",
+    device: int | None = None,
+) -> Array:
+    """Remove speckle from an ultrasound or radar image, and keep its edges.
+
+    This is speckle-reducing anisotropic diffusion (Yu and Acton, 2002).
+
+    Parameters
+    ----------
+    image : NumPy, CuPy or PyTorch array
+        A 2D image. Integers keep their values. Negative and non-finite pixels are always
+        refused, so a call on a device array waits once for its stream.
+    num_iter : int
+        More iterations smooth more.
+    time_step : float
+        The size of each step, from 0 to 1.
+    roi : pair of slices, optional
+        The rows and columns in which the speckle is measured, such as ``np.s_[10:60, 200:250]``.
+        Best is an area that would be even without it. By default the whole image.
+    log_scale : float, optional
+        For a log-compressed image: filter ``exp(image / log_scale)``, and map the result back.
+    channel_axis, batch_axis : int, optional
+        Axes along which the images are filtered separately.
+    out : array, optional
+        Gets the result: a floating-point array of the image's kind and shape, or `image` itself.
+    progress, backend, device
+        As for `tv_denoise`.
+
+    Returns
+    -------
+    filtered : array
+        `out`, or else a float32 array of the image's kind and shape.
+
+    Examples
+    --------
+    >>> speckled = np.random.default_rng(0).gamma(16, 1 / 16, (64, 64))
+    >>> bool(srad(speckled).std() < speckled.std() / 5)
+    True
+    """
+    kind, image = admit("image", image)
+    layout = layout_of("image", image.shape, batch_axis, channel_axis, 2)
+    height, width = layout.image
+    options = new_options(_abi.SRADOptions, kind, backend, device)
+    options.iterations = integer("num_iter", num_iter)
+    options.lambda_ = number("time_step", time_step)
+    if log_scale is not None:
+        options.log_scale = number("log_scale", log_scale)
+    if roi is not None:
+        if not isinstance(roi, tuple | list) or [type(span) for span in roi] != [slice, slice]:
+            raise TypeError(f"roi is {roi!r}, but must be two slices, such as np.s_[0:50, 0:50]")
+        options.region_y, options.region_height = _span("rows", roi[0], height)
+        options.region_x, options.region_width = _span("columns", roi[1], width)
+
+    buffers = Buffers(kind, layout, image, out)
+    source, target = kind.address(buffers.source), kind.address(buffers.target)
+    stride = layout.pixels * _FLOAT_BYTES
+    if layout.count > 1 and 0 < abs(target - source) < layout.count * stride:
+        raise ValueError("out overlaps image, but is not the same array")
+    starts = range(0, layout.count * stride, stride)
+    calls = [(source + start, target + start, width, height, options) for start in starts]
+    _JOB.run(calls, options, kind, layout.pixels * options.iterations, progress)
+    return buffers.result()
+
+
+def _span(name: str, span: slice, extent: int) -> tuple[int, int]:
+    """The start and length of a slice, which unlike NumPy's may not reach outside the image."""
+    start, stop, step = span.indices(extent)
+    if any(abs(bound) > extent for bound in (span.start, span.stop) if bound is not None):
+        raise ValueError(f"roi is outside the image: {span} of its {extent} {name}")
+    if step != 1 or stop <= start:
+        raise ValueError(f"roi must take one or more adjacent {name}, not {span}")
+    return start, stop - start

@@ -1,0 +1,27 @@
+"""Comparisons that fail on NaN and on another shape, and plain references."""
+
+import numpy as np
+
+
+def assert_same(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=0, equal_nan=False, strict=True)
+
+
+def assert_close(actual, expected, within=2e-5):
+    """For results of two back ends, which round differently."""
+    assert actual.shape == expected.shape
+    limit = within * np.abs(expected).max()
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=limit, equal_nan=False)
+
+
+def tv_objective(result, image, weight):
+    result = result.astype(np.float64)
+    steps = [np.diff(result, axis=k, append=result.take([-1], k)) for k in range(image.ndim)]
+    return ((result - image) ** 2).sum() / 2 + weight * np.linalg.norm(steps, axis=0).sum()
+
+
+def count_boxes(grid):
+    """By listing the box of every set voxel."""
+    voxels = np.argwhere(grid)
+    levels = (max(grid.shape) - 1).bit_length() + 1
+    return np.array([len(np.unique(voxels >> level, axis=0)) for level in range(levels)])

@@ -1,0 +1,116 @@
+"""The package's names, its examples, and its agreement with the C header."""
+
+import ctypes
+import doctest
+import inspect
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import recore
+from recore import _abi
+
+TESTS = Path(__file__).resolve().parent
+CHECKOUT = TESTS / "../../.."
+in_checkout = pytest.mark.skipif(
+    not (CHECKOUT / "Cargo.toml").exists(), reason="needs the source tree"
+)
+
+
+def describe(name):
+    thing = getattr(recore, name)
+    if thing is recore.RecoreError:
+        return f"{name}({thing.__base__.__name__})"
+    parameters = inspect.signature(thing).parameters.values()
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+    return f"{name}{inspect.Signature(bare)}"
+
+
+def python(*arguments, **environment):
+    environment = {**os.environ, **environment}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def test_released_names_and_signatures_stay():
+    """api.txt may gain names and keyword arguments. Nothing in it may change or go."""
+    assert [describe(name) for name in recore.__all__] == (
+        TESTS / "api.txt"
+    ).read_text().splitlines()
+    public = {name for name in vars(recore) if not name.startswith("_")}
+    assert public - {"ccpi"} == set(recore.__all__)
+
+
+@pytest.mark.parametrize("name", recore.__all__)
+def test_docstrings_name_every_parameter_and_their_examples_hold(name):
+    thing = getattr(recore, name)
+    if "Parameters" in thing.__doc__:
+        assert set(inspect.signature(thing).parameters) <= set(re.findall(r"\w+", thing.__doc__))
+    names = {**vars(recore), "np": np}
+    examples = doctest.DocTestParser().get_doctest(thing.__doc__, names, name, None, None)
+    assert doctest.DocTestRunner().run(examples).failed == 0
+
+
+@in_checkout
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_structs_and_constants_match_the_header():
+    structs = {
+        "recore_tv_options": _abi.TVOptions,
+        "recore_tv_report": _abi.TVReport,
+        "recore_blend_options": _abi.BlendOptions,
+        "recore_srad_options": _abi.SRADOptions,
+        "recore_box_options": _abi.BoxOptions,
+        "recore_fractal_fit": _abi.Fit,
+    }
+    paths = {"lambda_": "lambda"}
+    paths |= {name: f"placement.{name}" for name in ("backend", "device", "stream")}
+    paths |= {name: f"progress.{name}" for name in ("callback", "user_data")}
+    facts = {f"RECORE_BACKEND_{name.upper()}": code for name, code in _abi.BACKENDS.items()}
+    for name in "INVALID_ARGUMENT", "OUT_OF_MEMORY", "BLEND_CONVERGE":
+        facts[f"RECORE_{name}"] = getattr(_abi, name)
+    for c_name, struct in structs.items():
+        facts[f"sizeof({c_name})"] = ctypes.sizeof(struct)
+        for name, _ in getattr(struct.__base__, "_fields_", []) + struct._fields_:
+            field, path = getattr(struct, name), paths.get(name, name)
+            facts[f"offsetof({c_name}, {path})"] = field.offset
+            facts[f"sizeof((({c_name} *)0)->{path})"] = field.size
+    lines = [f'_Static_assert({fact} == {value}, "{fact}");' for fact, value in facts.items()]
+    compiler = ["cc", "-fsyntax-only", "-include", CHECKOUT / "include/recore.h", "-xc", "-"]
+    run = subprocess.run(
+        compiler, input="\n".join(lines), capture_output=True, text=True, check=False
+    )
+    assert run.returncode == 0, run.stderr
+
+
+def test_the_command_says_what_it_found_and_why_not():
+    lines = python("-m", "recore", CUDA_VISIBLE_DEVICES="", RECORE_NUM_THREADS="1").stdout
+    assert re.match(rf"recore {recore.__version__} .*\ncpu:  yes, 1 thread\ncuda: no, \w+", lines)
+    has_gpu = "cuda" in recore.available_backends()
+    assert ("cuda: yes" in python("-m", "recore").stdout) == has_gpu
+
+
+def test_a_missing_library_is_explained(tmp_path):
+    run = python("-c", "import recore", RECORE_LIBRARY=str(tmp_path / "librecore.so"))
+    assert re.search("ImportError: recore cannot load.*RECORE_LIBRARY", run.stderr)
+
+
+def test_optional_packages_are_not_imported():
+    script = "import recore, sys; recore.tv_denoise([1, 2], 1, backend='cpu'); print(*sys.modules)"
+    modules = set(python("-c", script).stdout.split())
+    assert "recore" in modules and not modules & {"cupy", "torch", "dask", "tqdm"}
+
+
+def test_the_number_of_threads_can_be_set():
+    default = recore.get_num_threads()
+    recore.set_num_threads(default + 1)
+    assert recore.get_num_threads() == default + 1
+    recore.set_num_threads(None)
+    assert recore.get_num_threads() == default
+    with pytest.raises(ValueError, match="count is 0"):
+        recore.set_num_threads(0)
