@@ -15,9 +15,11 @@ use crate::error::Result;
 use crate::progress::Progress;
 
 const LEVELS_PER_PASS: usize = 3;
-const VOXELS_PER_TASK: usize = 256 << 10;
+const VOXELS_PER_TASK: usize = 512 << 10;
 /// A shorter run of memory is over before the prefetcher has got going.
 const SHORTEST_RUN: usize = 16 << 10;
+/// The work on each cache line leaves the CPU too few loads in flight, unless it is told of them.
+const PREFETCH_DISTANCE: usize = 2 << 10;
 
 /// Rows of bits are padded with zeros to whole words.
 type Word = u64;
@@ -155,6 +157,7 @@ fn merge_bytes<S: Simd>(
 
 #[inline(always)]
 fn nonzero_bits<S: Simd>(simd: S, bytes: &[u8; WORD_BITS]) -> Word {
+    cpu::prefetch(bytes.as_ptr().wrapping_add(PREFETCH_DISTANCE));
     !u8x64::load_array_ref(simd, bytes).simd_eq(0).to_bitmask()
 }
 

@@ -5,7 +5,7 @@ mod memory;
 mod pool;
 
 pub use float_mode::FloatMode;
-pub use memory::{copy, zeroed};
+pub use memory::{copy, prefetch, zeroed};
 pub use pool::{for_each, set_threads, split_evenly, threads, try_for_each};
 
 /// Compiles an expression once per instruction set and runs the best that this CPU has.
