@@ -3,8 +3,7 @@
 //
 // A warp walks down a tile with a quad of each row in each lane. Its outer two lanes only feed
 // their neighbours. What flows into a pixel from the north and the west is set by its own
-// coefficient, so each flow is worked out once, and handed up a row or across a lane. A pixel costs
-// 8 bytes.
+// coefficient, so each flow is worked out once, and handed up a row or across a lane.
 //
 // Each pass also sums the region's moments. The last block to finish adds the blocks' sums in a
 // fixed order, and leaves the speckle scale for the next pass.
@@ -97,7 +96,7 @@ struct Flows {
 };
 
 // Called by whole warps. `joined[i]` says whether pixel i and its west neighbour are both in the
-// image.
+// image. Nothing flows where they are not, so the padding, which is never set, does no harm.
 __device__ __forceinline__ Flows flows_into(Quad above, Quad row, Quad below,
                                             const bool (&joined)[QUAD], Speckle speckle) {
   const float beside[] = {__shfl_up_sync(ALL_LANES, row.at[QUAD - 1], 1), row.at[0], row.at[1],
@@ -119,8 +118,7 @@ __device__ __forceinline__ Flows flows_into(Quad above, Quad row, Quad below,
   return flows;
 }
 
-// Called by whole warps. What flows out of a pixel is what flows into its east and south
-// neighbours.
+// Called by whole warps. A pixel loses what flows into its east and south neighbours.
 __device__ __forceinline__ Quad after_flows(Quad row, const Flows &into, const Flows &below,
                                             float rate) {
   const Quad &west = into.west;
@@ -138,16 +136,23 @@ template <typename Visit>
 __device__ __forceinline__ void for_each_pixel(const Pass &pass, const float *image, size_t pitch,
                                                Visit visit) {
   for_each_tile(pass, [&](Tile tile) {
+    const int left = tile.left + threadIdx.x % WARP;
     const int right = min(tile.left + STRIP_WIDTH, int(pass.layout.width));
     for (int top = tile.top; top < tile.bottom; top += BATCH_ROWS) {
-      for (int x = tile.left + threadIdx.x % WARP; x < right; x += WARP) {
-        float column[BATCH_ROWS];
+      // Loads past the tile are moved inside it, so that none needs a branch and all fly at once.
+      float values[BATCH_ROWS][QUAD];
 #pragma unroll
-        for (int i = 0; i < BATCH_ROWS; i++)
-          column[i] = image[min(top + i, tile.bottom - 1) * pitch + x];
+      for (int i = 0; i < BATCH_ROWS; i++) {
+        const float *const row = image + min(top + i, tile.bottom - 1) * pitch;
 #pragma unroll
-        for (int i = 0; i < BATCH_ROWS; i++) {
-          if (top + i < tile.bottom) visit(x, top + i, column[i]);
+        for (int j = 0; j < QUAD; j++) values[i][j] = row[min(left + j * WARP, right - 1)];
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH_ROWS; i++) {
+#pragma unroll
+        for (int j = 0; j < QUAD; j++) {
+          const int x = left + j * WARP, y = top + i;
+          if (x < right && y < tile.bottom) visit(x, y, values[i][j]);
         }
       }
     }
@@ -164,8 +169,7 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
   bool joined[QUAD];
 #pragma unroll
   for (int i = 0; i < QUAD; i++) joined[i] = within(x + i, 1, layout.width - 1);
-  // Lanes and rows outside the image load from inside it. A repeated row has no difference to
-  // itself.
+  // Lanes and rows outside the image load from inside it. Nothing flows into a repeated row.
   const float *const column = pass.from + (in_image ? x : tile.left);
   const auto load_row = [&](int y) {
     return load_quad(column + size_t(min(unsigned(y), layout.height - 1)) * layout.pitch);
@@ -187,8 +191,9 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
       const int y = top + i;
       const Flows flows_below = flows_into(row, below, ahead[i], joined, speckle);
       const Quad result = after_flows(row, flows, flows_below, rate);
-      if (writes && y < tile.bottom)
+      if (writes && y < tile.bottom) {
         store_quad(pass.to + size_t(unsigned(y)) * layout.pitch + x, result);
+      }
       if (within(y, layout.region_y, layout.region_height)) {
 #pragma unroll
         for (int j = 0; j < QUAD; j++) {
@@ -227,11 +232,12 @@ __device__ __forceinline__ void step(const Pass &pass) {
 
 }  // namespace
 
-extern "C" __global__ void __launch_bounds__(THREADS) srad_import(const Pass pass) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_import(const Pass pass) {
   follow_stream();
   const Layout &layout = pass.layout;
   const Mapping &mapping = pass.mapping;
   State &state = *pass.state;
+  auto *const first_of_all = reinterpret_cast<unsigned long long *>(&state.first_refused);
   unsigned long long first_refused = 0;
   float largest = 0;
   Moments moments = {0, 0};  // With no mean yet to pivot on, these need double precision.
@@ -249,8 +255,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) srad_import(const Pass pas
     }
   });
 
-  if (first_refused != 0)
-    atomicMax(reinterpret_cast<unsigned long long *>(&state.first_refused), first_refused);
+  if (first_refused != 0) atomicMax(first_of_all, first_refused);
 #pragma unroll
   for (int distance = WARP / 2; distance > 0; distance /= 2) {
     largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
@@ -258,7 +263,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) srad_import(const Pass pas
   // Positive floats sort as their bits do.
   if (threadIdx.x % WARP == 0) atomicMax(&state.largest, __float_as_uint(largest));
   if (publish_statistics(pass, moments, 0)) {
-    first_refused = __ldcg(reinterpret_cast<unsigned long long *>(&state.first_refused));
+    first_refused = __ldcg(first_of_all);
     if (first_refused != 0) state.refused_pixel = pass.from[~first_refused];
   }
 }
@@ -281,7 +286,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_1(const Pass 
 }
 
 // Clamps, so that rounding cannot make a result that would be refused as an input.
-extern "C" __global__ void __launch_bounds__(THREADS) srad_export(const Pass pass) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_export(const Pass pass) {
   follow_stream();
   const Mapping &mapping = pass.mapping;
   const float loss = 1 / mapping.gain;

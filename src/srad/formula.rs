@@ -36,6 +36,7 @@ pub fn along_row([above, row, below]: [&[f32]; 3], mut visit: impl FnMut(usize, 
     let (rows, last) = ([&above[..row.len()], row, &below[..row.len()]], row.len() - 1);
     visit(0, row[0], differences(rows, 0, [last.min(1), 0]));
     // With the ends set apart, this loop has no branch, and is vectorised.
+    #[expect(clippy::needless_range_loop, reason = "the index serves the neighbours too")]
     for x in 1..last {
         visit(x, row[x], differences(rows, x, [x + 1, x - 1]));
     }
