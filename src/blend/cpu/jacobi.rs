@@ -30,12 +30,12 @@ pub fn solve(problem: &Problem, steps: u64) -> Result<Vec<u8>> {
         }
         cpu::try_for_each(bands, |(channel, terms, values, y, band)| {
             let _mode = FloatMode::flush_denormals();
+            let planes = Planes { terms, values, width, height };
             let mut scratch = Vec::new();
             problem.region.tiles(y, TILE).try_for_each(|tile| {
                 if scratch.is_empty() {
-                    scratch = cpu::zeroed(3 * SCRATCH_PLANE)?;
+                    scratch = cpu::zeroed(3 * planes.scratch_len() + VECTOR)?;
                 }
-                let planes = Planes { terms, values, width, height };
                 with_simd!(_ => advance_tile(planes, tile, steps, &mut scratch, band));
                 let counted = if channel == 0 { problem.region.covered_in(tile) } else { 0 };
                 problem.progress.advance((counted * steps) as u64)
@@ -84,9 +84,17 @@ struct Planes<'a> {
     height: usize,
 }
 
-/// Floats in the widest vector. Scratch rows are whole vectors, with one to spare for the ghosts.
+/// Floats in the widest vector. Scratch rows are whole vectors, with room for two ghosts.
 const VECTOR: usize = 16;
-const SCRATCH_PLANE: usize = (TILE[0] + 2 * HALO + VECTOR) * (TILE[1] + 2 * HALO + 2) + VECTOR;
+
+impl Planes<'_> {
+    /// Enough for one plane of any tile, with its halo and a row of ghosts above and below.
+    fn scratch_len(&self) -> usize {
+        let (width, height) =
+            (self.width.min(TILE[0] + 2 * HALO), self.height.min(TILE[1] + 2 * HALO));
+        (width + 2).next_multiple_of(VECTOR) * (height + 2)
+    }
+}
 
 /// Takes `steps` steps on a tile, and stores it in its `band` of rows.
 #[inline(always)]
@@ -98,8 +106,8 @@ fn advance_tile(planes: Planes, tile: Rect, steps: usize, scratch: &mut [f32], b
     let start_of = |row: usize| (row + 1) * pitch;
 
     let aligned = scratch.as_ptr().align_offset(VECTOR * size_of::<f32>());
-    let (terms, rest) = scratch[aligned..].split_at_mut(SCRATCH_PLANE);
-    let (mut values, mut next) = rest.split_at_mut(SCRATCH_PLANE);
+    let (terms, rest) = scratch[aligned..].split_at_mut(planes.scratch_len());
+    let (mut values, mut next) = rest.split_at_mut(planes.scratch_len());
     for row in 0..height {
         let from = (top + row) * planes.width + left;
         values[start_of(row)..][..width].copy_from_slice(&planes.values[from..][..width]);

@@ -85,9 +85,12 @@ pub unsafe fn solve(
     let halo = crate::knob("BLEND_HALO", HALO);
     let tiling = Tiling::choose(gpu, region);
     let Tiling { size, across, down, ref active, .. } = tiling;
-    // SAFETY: the list outlives the array.
+    // SAFETY: the list outlives the array, and its upload.
     let list = unsafe { Input::new("tiles", active.as_ptr(), &[active.len()]) }?;
     let list = (active.len() < across * down).then(|| gpu.input(&list)).transpose()?;
+    if list.is_some() {
+        gpu.wait()?;
+    }
 
     let (width, height) = (across * size[0] + 2 * halo, down * size[1] + 2 * halo);
     let len = 3 * width * height;

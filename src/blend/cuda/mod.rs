@@ -10,7 +10,7 @@ use super::regions::{Coverage, Rect, Region};
 use super::{Job, Method, host};
 use crate::array::Output;
 use crate::cpu;
-use crate::cuda::{Gpu, Grid, Image};
+use crate::cuda::{Gpu, Grid, Image, Place};
 use crate::error::Result;
 use crate::progress::Progress;
 
@@ -31,7 +31,7 @@ pub fn blend(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
 
 /// Only the regions cross the bus: all in one parcel, with the canvases first, as they come back.
 fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
-    if job.arrays().iter().any(|array| array.place != crate::cuda::Place::Pageable) {
+    if job.arrays().iter().any(|array| array.place != Place::Pageable) {
         gpu.wait()?; // Queued work may still be writing pinned memory.
     }
     let mut laps = vec![std::time::Instant::now()]; // TUNING
@@ -89,6 +89,7 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
         laps.push(std::time::Instant::now()); // TUNING
         if area > 0 {
             gpu.deliver(mirror, &array.part(0..area * channels))?;
+            gpu.wait()?;
         }
         laps.push(std::time::Instant::now()); // TUNING
         if spoils_inputs {
