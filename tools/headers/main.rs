@@ -1,6 +1,7 @@
-//! Writes the headers in `include` from `src/ffi`. With `--check`, fails if one is stale instead.
+//! Writes the headers in `include`, and their Cython declarations, from `src/ffi`. With `--check`,
+//! fails if one is stale instead.
 //!
-//! A file in `preambles` goes at the top of the header that it is named after.
+//! A file in `preambles` goes at the top of the file that it is named after.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -8,8 +9,10 @@ use std::{env, fs};
 
 use cbindgen::{Builder, Config, DocumentationStyle, Language, Style};
 
-/// Each header, the files in `src/ffi` that it declares, and the functions that it leaves out.
-const HEADERS: &[(&str, &[&str], &[&str])] = &[
+/// A header, the files in `src/ffi` that it declares, and the functions that it leaves out.
+type Header = (&'static str, &'static [&'static str], &'static [&'static str]);
+
+const HEADERS: &[Header] = &[
     ("recore.h", &["common", "library", "tv", "blend", "srad", "boxcount"], &[]),
     ("legacy/TV_FGP_GPU_core.h", &["legacy/ccpi"], &[]),
     ("legacy/your_blend.h", &["legacy/cs344"], &[]),
@@ -20,16 +23,22 @@ const HEADERS: &[(&str, &[&str], &[&str])] = &[
     ("legacy/bcCUDA4D.cuh", &["legacy/fastbc"], &["CudaBC2D", "CudaBC3D"]),
 ];
 
+const NOTICE: &str = "Generated from src/ffi by `make headers`. Apache-2.0.";
+
 fn main() -> ExitCode {
     let only_check = env::args().any(|argument| argument == "--check");
+    let (new_api, legacy) = HEADERS.split_at(1);
+    let headers = HEADERS.iter().map(|header| (format!("include/{}", header.0), c_header(header)));
+    let pxds = [("librecore.pxd", new_api), ("librecore_legacy.pxd", legacy)]
+        .map(|(name, headers)| (format!("bindings/cython/{name}"), pxd(name, headers)));
+
     let mut outcome = ExitCode::SUCCESS;
-    for &(header, sources, left_out) in HEADERS {
-        let (path, text) = (Path::new("include").join(header), generate(header, sources, left_out));
-        if fs::read(&path).is_ok_and(|committed| committed == text) {
+    for (path, text) in headers.chain(pxds) {
+        if fs::read_to_string(&path).is_ok_and(|committed| committed == text) {
             continue;
         }
         if only_check {
-            eprintln!("{} is stale: run `make headers`", path.display());
+            eprintln!("{path} is stale: run `make headers`");
             outcome = ExitCode::FAILURE;
         } else {
             fs::write(path, text).unwrap();
@@ -38,25 +47,51 @@ fn main() -> ExitCode {
     outcome
 }
 
-fn generate(header: &str, sources: &[&str], left_out: &[&str]) -> Vec<u8> {
-    let name = header.trim_start_matches("legacy/");
+fn c_header(header: &Header) -> String {
+    let name = file_name(header);
     let mut config = Config::default();
     config.language = Language::C;
     config.style = Style::Both;
     config.cpp_compat = true;
+    config.documentation_style = DocumentationStyle::C99;
+    config.header = Some(format!("// {NOTICE}"));
+    config.include_guard = Some(format!("RECORE_{}", name.replace('.', "_").to_uppercase()));
+    config.after_includes = preamble(name);
+    generate(config, header)
+}
+
+fn pxd(name: &str, headers: &[Header]) -> String {
+    let mut text = format!("# {NOTICE}\n\n{}\n", preamble(name).unwrap().trim_start());
+    for header in headers {
+        let mut config = Config::default();
+        config.language = Language::Cython;
+        config.style = Style::Type;
+        config.documentation = false;
+        config.cython.header = Some(format!("\"{}\" nogil", file_name(header)));
+        // `lambda` is a keyword in Cython.
+        let block = generate(config, header).replace(" lambda;", " lambda_ \"lambda\";");
+        text += &format!("\n{}\n", block.replace(" lambda,", " lambda_,").trim());
+    }
+    text
+}
+
+fn generate(mut config: Config, &(_, sources, left_out): &Header) -> String {
     config.usize_is_size_t = true;
     config.no_includes = true;
-    config.documentation_style = DocumentationStyle::C99;
-    config.header = Some("// Generated from src/ffi by `make headers`. Apache-2.0.".into());
-    config.include_guard = Some(format!("RECORE_{}", name.replace('.', "_").to_uppercase()));
-    config.after_includes = fs::read_to_string(Path::new("tools/headers/preambles").join(name))
-        .ok()
-        .map(|preamble| preamble.trim_end().to_owned());
     config.export.exclude = left_out.iter().map(|&function| function.into()).collect();
 
     let with_source = |builder: Builder, source| builder.with_src(format!("src/ffi/{source}.rs"));
     let builder = sources.iter().fold(Builder::new().with_config(config), with_source);
     let mut text = Vec::new();
     builder.generate().unwrap().write(&mut text);
-    text
+    String::from_utf8(text).unwrap()
+}
+
+fn file_name(header: &Header) -> &str {
+    header.0.trim_start_matches("legacy/")
+}
+
+fn preamble(name: &str) -> Option<String> {
+    let text = fs::read_to_string(Path::new("tools/headers/preambles").join(name)).ok()?;
+    Some(text.trim_end().to_owned())
 }

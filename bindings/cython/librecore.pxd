@@ -1,0 +1,167 @@
+# Generated from src/ffi by `make headers`. Apache-2.0.
+
+# recore.h, which documents all of this. Its fields `lambda` are `lambda_` here.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+cdef extern from "recore.h" nogil:
+
+  const int64_t RECORE_BLEND_CONVERGE # = -1
+
+  const int32_t RECORE_BOX_MAX_LEVELS # = 63
+
+  ctypedef enum recore_status:
+    RECORE_OK # = 0,
+    RECORE_INVALID_ARGUMENT # = 1,
+    RECORE_OUT_OF_MEMORY # = 2,
+    RECORE_NO_GPU # = 3,
+    RECORE_CUDA_ERROR # = 4,
+    RECORE_INTERNAL_ERROR # = 5,
+    RECORE_NOT_CONVERGED # = 6,
+    RECORE_CANCELLED # = 7,
+
+  ctypedef enum recore_backend:
+    RECORE_BACKEND_AUTO # = 0,
+    RECORE_BACKEND_CPU # = 1,
+    RECORE_BACKEND_CUDA # = 2,
+
+  ctypedef struct recore_placement:
+    int32_t backend;
+    int32_t device;
+    void *stream;
+
+  ctypedef struct recore_progress:
+    int32_t (*callback)(double fraction, void *user_data);
+    void *user_data;
+
+  ctypedef struct recore_tv_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int32_t anisotropic;
+    int32_t nonnegative;
+    int64_t step_divisor;
+    int64_t device_memory_limit;
+    const float *initial_dual;
+    const float *initial_lead;
+    int64_t iterations_done;
+    float *final_dual;
+    float *final_lead;
+
+  ctypedef struct recore_tv_report:
+    int64_t iterations;
+    float change;
+    int32_t stopped;
+
+  ctypedef struct recore_blend_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    int64_t offset_x;
+    int64_t offset_y;
+    int64_t iterations;
+    double tolerance;
+
+  ctypedef struct recore_srad_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    int64_t region_x;
+    int64_t region_y;
+    int64_t region_width;
+    int64_t region_height;
+    int64_t iterations;
+    float lambda_ "lambda";
+    float log_scale;
+
+  ctypedef struct recore_box_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    int64_t device_memory_limit;
+
+  ctypedef struct recore_fractal_fit:
+    double dimension;
+    double intercept;
+    double r_squared;
+    double standard_error;
+    int64_t min_side;
+    int64_t max_side;
+
+  const char *recore_version();
+
+  recore_status recore_last_status();
+
+  const char *recore_last_error();
+
+  recore_backend recore_last_backend();
+
+  recore_status recore_check_backend(int32_t backend);
+
+  int32_t recore_device_count();
+
+  recore_status recore_release_memory();
+
+  int32_t recore_num_threads();
+
+  recore_status recore_set_num_threads(int32_t count);
+
+  recore_status recore_tv_defaults(recore_tv_options *options, size_t size);
+
+  recore_status recore_tv_denoise(const float *input,
+                                  float *output,
+                                  int64_t width,
+                                  int64_t height,
+                                  int64_t depth,
+                                  const recore_tv_options *options,
+                                  recore_tv_report *reports);
+
+  recore_status recore_blend_defaults(recore_blend_options *options, size_t size);
+
+  recore_status recore_poisson_blend(const uint8_t *source,
+                                     const uint8_t *mask,
+                                     int64_t source_width,
+                                     int64_t source_height,
+                                     const uint8_t *dest,
+                                     uint8_t *output,
+                                     int64_t width,
+                                     int64_t height,
+                                     int32_t channels,
+                                     const recore_blend_options *options);
+
+  recore_status recore_srad_defaults(recore_srad_options *options, size_t size);
+
+  recore_status recore_srad(const float *input,
+                            float *output,
+                            int64_t width,
+                            int64_t height,
+                            const recore_srad_options *options);
+
+  recore_status recore_box_defaults(recore_box_options *options, size_t size);
+
+  int32_t recore_box_levels(const int64_t *shape, int32_t rank);
+
+  recore_status recore_box_count(const uint8_t *grid,
+                                 const int64_t *shape,
+                                 int32_t rank,
+                                 int64_t *counts,
+                                 int32_t levels,
+                                 const recore_box_options *options);
+
+  recore_status recore_fractal_dimension(const uint8_t *grid,
+                                         const int64_t *shape,
+                                         int32_t rank,
+                                         int64_t min_side,
+                                         int64_t max_side,
+                                         recore_fractal_fit *fit,
+                                         const recore_box_options *options);
+
+  recore_status recore_fit_box_counts(const int64_t *counts,
+                                      int32_t levels,
+                                      int64_t min_side,
+                                      int64_t max_side,
+                                      recore_fractal_fit *fit);
