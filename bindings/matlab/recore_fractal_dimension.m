@@ -1,0 +1,16 @@
+function varargout = recore_fractal_dimension(varargin)
+%RECORE_FRACTAL_DIMENSION The box-counting dimension of a 2D, 3D or 4D grid.
+%   D = RECORE_FRACTAL_DIMENSION(GRID) is the slope of log(COUNTS) against
+%   log(1 ./ SIDES), for the counts and sides of RECORE_BOX_COUNT.
+%
+%   [D, FIT] = RECORE_FRACTAL_DIMENSION(...) also gives a struct with the fields
+%   intercept, rSquared, standardError, minSide and maxSide.
+%
+%   Options, as name-value pairs:
+%     'MinSide'      The smallest box side to fit. Default: 1.
+%     'MaxSide'      The largest. The default leaves out the last three sides.
+%     'Backend'      'auto' (the default), 'cpu' or 'cuda'.
+%     'Device'       A GPU's number, counted from 0. Default: the current one.
+
+error('recore:notBuilt', 'The mex functions are not built yet: run recore_build.');
+end

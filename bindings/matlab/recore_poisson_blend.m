@@ -1,0 +1,19 @@
+function varargout = recore_poisson_blend(varargin)
+%RECORE_POISSON_BLEND Paste part of one image into another, without a seam.
+%   OUT = RECORE_POISSON_BLEND(SOURCE, DEST) takes two uint8 images, both RGB or
+%   both RGBA. OUT has the gradients of SOURCE inside the mask, and the colours
+%   of DEST on the mask's border and beyond.
+%
+%   [OUT, BACKEND] = RECORE_POISSON_BLEND(...) also says what ran: 'cpu' or 'cuda'.
+%
+%   Options, as name-value pairs:
+%     'Mask'         Not 0 where SOURCE is pasted. Default: where it is not white.
+%     'Position'     [row column] of DEST on which SOURCE(1, 1) lands. What falls
+%                    outside DEST is left out. Default: [1 1].
+%     'Iterations'   Do this many Jacobi steps. Default: solve to the tolerance.
+%     'Tolerance'    In grey levels. Default: 0.05.
+%     'Backend'      'auto' (the default), 'cpu' or 'cuda'.
+%     'Device'       A GPU's number, counted from 0. Default: the current one.
+
+error('recore:notBuilt', 'The mex functions are not built yet: run recore_build.');
+end

@@ -1,0 +1,19 @@
+function varargout = recore_srad(varargin)
+%RECORE_SRAD Speckle-reducing anisotropic diffusion.
+%   J = RECORE_SRAD(I) removes speckle from a 2D image, whose pixels must be
+%   finite and not negative. The work is in single precision. J is double if I
+%   is, and otherwise single. Integers are not rescaled.
+%
+%   [J, BACKEND] = RECORE_SRAD(...) also says what ran: 'cpu' or 'cuda'.
+%
+%   Options, as name-value pairs:
+%     'Iterations'   Default: 100.
+%     'Lambda'       The time step, from 0 to 1. Default: 0.5.
+%     'Rows'         [first last] of the region in which speckle is measured.
+%     'Columns'      The same for its columns. Default: the whole image.
+%     'LogScale'     Filter exp(I / LogScale), and map back. Default: 0, for none.
+%     'Backend'      'auto' (the default), 'cpu' or 'cuda'.
+%     'Device'       A GPU's number, counted from 0. Default: the current one.
+
+error('recore:notBuilt', 'The mex functions are not built yet: run recore_build.');
+end
