@@ -203,18 +203,23 @@ def recorded_versions(library: Path) -> Iterator[str]:
             with contextlib.suppress(OSError, ValueError, KeyError):
                 record = json.loads(path.read_text())
                 if name in record["files"]:
-                    yield record["version"]
+                    # CCPi's build number counts its commits since the release.
+                    commits = record.get("build_number")
+                    yield record["version"] + (f".post{commits}" if commits else "")
         for path in root.glob("ccpi*.dist-info/RECORD"):
             if any(line.startswith(f"{name},") for line in path.read_text().splitlines()):
                 yield path.parent.stem.rpartition("-")[2]
 
 
 def generation_of(version: str) -> int | None:
-    """None for anything but a known release: a build between two releases may be like either."""
-    release = re.fullmatch(r"(\d+)\.(\d+)(\.\d+)?", version)
-    if not release or not (19, 5) <= (int(release[1]), int(release[2])) < (100, 0):
+    """None where the version leaves a doubt: a build between two releases may be like either."""
+    parts = re.fullmatch(r"(\d\d)\.(\d+)(?:\.\d+)?(.*)", version)
+    if not parts or (int(parts[1]), int(parts[2])) < (19, 5):
         return None
-    return max(number for number in GENERATIONS if number <= int(release[1]))
+    release, between_releases = int(parts[1]), bool(parts[3])
+    if between_releases and 21 <= release <= 23:
+        return None
+    return max(number for number in GENERATIONS if number <= release)
 
 
 def tell_generation(old: Path, installed_as: Path, stated: int | None) -> int:
