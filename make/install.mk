@@ -1,0 +1,51 @@
+# An installation names no path of its own, so it may be moved, and packed as it is.
+
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+MAJOR := $(firstword $(subst ., ,$(VERSION)))
+DIST_NAME := recore-$(VERSION)-$(shell uname -m)-linux
+DIST ?= target/dist
+
+root = $(DESTDIR)$(PREFIX)
+
+# Installs standard input as $(1).
+install_text = install -Dm644 /dev/stdin "$(root)/$(1)"
+# Installs packaging/$(1).in in the folder $(2), with the version filled in.
+install_template = sed 's/@VERSION@/$(VERSION)/; s/@MAJOR@/$(MAJOR)/' packaging/$(1).in \
+  | $(call install_text,$(2)/$(1))
+
+.PHONY: install uninstall dist
+
+# `sudo make install` seldom has Cargo on its PATH, and then takes what `make` built.
+install: $(if $(shell command -v $(CARGO)),$(LIBRARY))
+	@test -f $(LIBRARY) || { echo "There is no $(LIBRARY): run make first." >&2; exit 1; }
+	install -D $(LIBRARY) "$(root)/lib/librecore.so.$(VERSION)"
+	ln -sf librecore.so.$(VERSION) "$(root)/lib/librecore.so.$(MAJOR)"
+	ln -sf librecore.so.$(MAJOR) "$(root)/lib/librecore.so"
+	install -m644 -t "$(root)/lib" $(RELEASE)/librecore.a
+	install -Dm644 -t "$(root)/include" include/recore.h
+	install -Dm644 -t "$(root)/include/recore/legacy" include/legacy/*
+	$(call install_template,recore.pc,lib/pkgconfig)
+	$(call install_template,recore-static.pc,lib/pkgconfig)
+	$(call install_template,recore-config.cmake,lib/cmake/recore)
+	$(call install_template,recore-config-version.cmake,lib/cmake/recore)
+	umask 022 && CC="$(CC)" bindings/ccpi/build "$(root)/lib/recore/ccpi" $(RELEASE)
+	install -D bindings/python/recore/ccpi.py "$(root)/bin/recore-upgrade-ccpi"
+	install -Dm644 -t "$(root)/share/recore/cython" bindings/cython/*.pxd
+	install -Dm644 -t "$(root)/share/recore/matlab" bindings/matlab/*.[chm]
+	sed -n 's/^void \(cuda_c_[A-Za-z]*\)(.*/\1/p' include/legacy/cuda_c_mathops.h \
+	  | $(call install_text,share/recore/ilab/symbols.txt)
+	install -Dm644 -t "$(root)/share/doc/recore" LICENSE $(wildcard docs/*.md)
+
+uninstall:
+	cd "$(root)" && rm -rf bin/recore-upgrade-ccpi include/recore.h include/recore \
+	  lib/librecore.a lib/librecore.so lib/librecore.so.$(MAJOR) lib/librecore.so.$(VERSION) \
+	  lib/recore lib/cmake/recore lib/pkgconfig/recore.pc lib/pkgconfig/recore-static.pc \
+	  share/recore share/doc/recore
+
+dist: $(LIBRARY)
+	rm -rf "$(DIST)/$(DIST_NAME)"
+	$(MAKE) install DESTDIR= PREFIX="$(DIST)/$(DIST_NAME)"
+	tar -C "$(DIST)" --owner=0 --group=0 --sort=name -czf "$(DIST)/$(DIST_NAME).tar.gz" $(DIST_NAME)
+	rm -rf "$(DIST)/$(DIST_NAME)"
+	@echo "Wrote $(DIST)/$(DIST_NAME).tar.gz"

@@ -1,0 +1,36 @@
+# Uses the declarations that recore ships.
+
+from libc.stdint cimport int32_t, int64_t
+
+cimport librecore as rc
+cimport librecore_legacy as legacy
+
+
+cdef int32_t count_call(double fraction, void *calls) noexcept nogil:
+    (<int *>calls)[0] += 1
+    return 0
+
+
+def denoise(float[::1] row, float weight):
+    cdef rc.recore_tv_options options
+    cdef rc.recore_tv_report report
+    cdef int calls = 0
+    rc.recore_tv_defaults(&options, sizeof(options))
+    options.lambda_ = weight
+    options.iterations = 500
+    options.progress.callback = count_call
+    options.progress.user_data = &calls
+    with nogil:
+        status = rc.recore_tv_denoise(&row[0], &row[0], row.shape[0], 1, 1, &options, &report)
+    if status != rc.RECORE_OK:
+        raise ValueError(rc.recore_last_error().decode())
+    return report.iterations, calls > 0
+
+
+def count_boxes(const unsigned char[:, ::1] grid):
+    cdef int64_t[2] shape = [8, 8]
+    cdef int64_t[3] new
+    cdef unsigned[2] old
+    assert rc.recore_box_count(&grid[0, 0], shape, 2, new, 3, NULL) == rc.RECORE_OK
+    assert legacy.CudaBC2D(&grid[0, 0], 8, 3, 128, 2, old) == 0
+    return new, old

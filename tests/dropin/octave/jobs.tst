@@ -1,0 +1,94 @@
+%!shared f, volume, rgb
+%! rand('seed', 1);
+%! f = rand(23, 14);
+%! volume = single(rand(9, 14, 5));
+%! rgb = uint8(60 + 100 * rand(20, 31, 3));
+
+%!test
+%! for name = {'tv_denoise', 'srad', 'poisson_blend', 'box_count', 'fractal_dimension'}
+%!   assert(exist(['recore_' name{1}]), 3);
+%!   assert(!isempty(strfind(get_help_text(['recore_' name{1}]), "'Backend'")));
+%! end
+
+## TV denoising
+%!assert(recore_tv_denoise(f, 0.1), reference_fgp(f, 0.1, 100, 8, false), 2e-5)
+%!assert(class(recore_tv_denoise(f, 0.1)), 'double')
+%!assert(recore_tv_denoise(uint8(255 * f), 9), recore_tv_denoise(single(uint8(255 * f)), 9))
+%!assert(recore_tv_denoise(f - 0.5, 0, 'Nonnegative', true), max(f - 0.5, 0), 1e-7)
+%!test
+%! u = recore_tv_denoise(volume, 0.1, 'iterations', 7, 'Anisotropic', true, 'StepDivisor', 26);
+%! clear mex recore_tv_denoise;
+%! assert(u, single(reference_fgp(volume, 0.1, 7, 26, true)), 2e-5);
+%!test
+%! [u, info] = recore_tv_denoise(volume, 0.1, 'Slices', true, 'Tolerance', 1e-2, 'Backend', 'cpu');
+%! assert(info.stopped, true(1, 5));
+%! assert(all(info.change < 1e-2));
+%! assert(info.backend, 'cpu');
+%! wanted = reference_fgp(volume(:, :, 4), 0.1, info.iterations(4), 8, false);
+%! assert(u(:, :, 4), single(wanted), 2e-5);
+
+## SRAD
+%!test # One step, by the paper's formula, with the speckle measured in a region that is not square.
+%! j = 1 + f;
+%! region = j(3:20, 2:6)(:);
+%! q0 = var(region, 1) / mean(region)^2;
+%! n = j([1 1:end-1], :) - j;  s = j([2:end end], :) - j;
+%! w = j(:, [1 1:end-1]) - j;  e = j(:, [2:end end]) - j;
+%! laplacian = (n + s + w + e) ./ j;
+%! q = ((n.^2 + s.^2 + w.^2 + e.^2) ./ j.^2 / 2 - laplacian.^2 / 16) ./ (1 + laplacian / 4).^2;
+%! c = min(1, 1 ./ (1 + (q - q0) / (q0 * (1 + q0))));
+%! wanted = j + 0.3 / 4 * (c .* (n + w) + c([2:end end], :) .* s + c(:, [2:end end]) .* e);
+%! options = {'Iterations', 1, 'Lambda', 0.3, 'Rows', [3 20], 'Columns', [2 6]};
+%! assert(recore_srad(j, options{:}), wanted, 2e-5);
+%! assert(recore_srad(2 * log(j), options{:}, 'LogScale', 2), 2 * log(wanted), 4e-5);
+
+## Poisson blending
+%!test # A brighter cut-out, put back in its place, vanishes. In another place it does not.
+%! patch = rgb(4:15, 9:27, :) + 40;
+%! assert(recore_poisson_blend(patch, rgb, 'Position', [4 9], 'Mask', ones(12, 19)), rgb);
+%! assert(!isequal(recore_poisson_blend(patch, rgb, 'Position', [5 9]), rgb));
+%!test # With no steps, the inside of the mask is the source.
+%! mask = false(20, 31);
+%! mask(3:8, 10:25) = true;
+%! wanted = cat(3, rgb, 255 * mask);
+%! wanted(4:7, 11:24, 1:3) = 7;
+%! source = repmat(uint8(7), 20, 31, 4);
+%! dest = cat(3, rgb, 255 * mask);
+%! assert(recore_poisson_blend(source, dest, 'Mask', mask, 'Iterations', 0), wanted);
+
+## Box counting
+%!test
+%! [counts, sides] = recore_box_count(0.25 * ones(5, 16));
+%! assert(counts, [80 24 8 2 1]);
+%! assert(sides, [1 2 4 8 16]);
+%!assert(recore_box_count(true(2, 3, 4, 5)), [120 12 2 1])
+%!test
+%! triangle = bitand((0:255)' + zeros(1, 256), (0:255) + zeros(256, 1)) == 0;
+%! [dimension, fit] = recore_fractal_dimension(triangle, 'MinSide', 2, 'MaxSide', 64);
+%! assert([dimension, fit.rSquared, fit.standardError], [log2(3), 1, 0], 1e-6);
+%! assert([fit.minSide, fit.maxSide], [2 64]);
+
+## Errors
+%!error id=recore:invalidArgument recore_tv_denoise(f, -1)
+%!error <lambda> recore_tv_denoise(f, -1)
+%!error <usage> recore_tv_denoise()
+%!error <usage> recore_tv_denoise(f, 0.1, 'Iterations')
+%!error <usage> recore_tv_denoise(f, 0.1, 5, 5)
+%!error <no option 'Iteration'> recore_tv_denoise(f, 0.1, 'Iteration', 5)
+%!error <whole number> recore_tv_denoise(f, 0.1, 'Iterations', NaN)
+%!error <one real number> recore_tv_denoise(f, [])
+%!error <Backend must be> recore_tv_denoise(f, 0.1, 'Backend', 'gpu')
+%!error <Device must be> recore_tv_denoise(f, 0.1, 'Device', 2^32)
+%!error <image\(2\) is not finite> recore_tv_denoise([1 NaN], 0.1)
+%!error <real, full> recore_tv_denoise(1i * f, 0.1)
+%!error <real, full> recore_tv_denoise(sparse(f), 0.1)
+%!error <real, full> recore_tv_denoise({f}, 0.1)
+%!error <is empty> recore_tv_denoise([], 0.1)
+%!error <4 dimensions> recore_tv_denoise(ones(2, 2, 2, 2), 0.1)
+%!error <negative> recore_srad(-f)
+%!error <within 1 to 14> recore_srad(f, 'Columns', [1 15])
+%!error <two numbers> recore_srad(f, 'Rows', 1)
+%!error <uint8> recore_poisson_blend(double(rgb), rgb)
+%!error <same channels> recore_poisson_blend(rgb(:, :, [1 2 3 3]), rgb)
+%!error <rows and columns> recore_poisson_blend(rgb, rgb, 'Mask', true(31, 20))
+%!error id=recore:invalidArgument recore_fractal_dimension(false(64))

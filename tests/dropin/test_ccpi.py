@@ -1,0 +1,230 @@
+"""recore-upgrade-ccpi and the stand-ins, on toolkits of our own that are shaped like CCPi."""
+
+import itertools
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import CALLERS, attempt, build_old_ccpi, run
+
+SITE = "lib/python3.11/site-packages"
+
+
+@pytest.fixture
+def command(prefix):
+    return prefix / "bin/recore-upgrade-ccpi"
+
+
+def use(library, generation):
+    device = [0] if generation >= 22 else []
+    return json.loads(run(sys.executable, CALLERS / "ctypes_binding.py", library, *device))
+
+
+def runs_on_recore(library, generation):
+    report = use(library, generation)
+    assert report["statuses"] == [0, 0] and report["rof"] == generation
+    return report["old_fgp_calls"] == 0
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def check_refused(folder, reason, *command):
+    before = snapshot(folder)
+    done = attempt(*command)
+    assert done.returncode == 1 and reason in done.stderr, done.stderr
+    assert snapshot(folder) == before
+
+
+def record_in_conda(environment, version, build_number=0, file="lib/libcilregcuda.so"):
+    (environment / "conda-meta").mkdir()
+    record = {"version": version, "build_number": build_number, "files": [file]}
+    (environment / f"conda-meta/ccpi-regulariser-{version}-0.json").write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize("generation", [19, 22, 23])
+def test_upgrade_keeps_the_results_and_undo_restores_the_files(command, generation, tmp_path):
+    library = build_old_ccpi(tmp_path, generation)
+    files, old = snapshot(tmp_path), use(library, generation)
+    assert "By its result" in run(command, library)
+    assert runs_on_recore(library, generation)
+    assert use(library, generation)["values"] == pytest.approx(old["values"], abs=2e-5)
+    assert "from recore" in run(command, "--check", library)
+
+    upgraded = snapshot(tmp_path)
+    run(command, library)
+    assert snapshot(tmp_path) == upgraded
+    for _ in range(2):
+        run(command, "--undo", library)
+        assert snapshot(tmp_path) == files
+    check_refused(tmp_path, "not upgraded", command, "--check", library)
+
+
+@pytest.mark.parametrize("generation", [22, 23])
+def test_gpu_device_reaches_recore(command, generation, tmp_path):
+    library = build_old_ccpi(tmp_path, generation)
+    run(command, library)
+    done = attempt(sys.executable, CALLERS / "ctypes_binding.py", library, -7)
+    assert json.loads(done.stdout)["statuses"] == [-1, -1]
+    assert "gpu_device is -7" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "generation"),
+    [("19.10.1", 19), ("20.09", 19), ("21.0.0", 19), ("22.0.0", 22), ("23.0", 23), ("25.0.0", 23)],
+)
+def test_without_a_gpu_conda_tells_the_generation(command, version, generation, tmp_path):
+    library = build_old_ccpi(tmp_path / "lib", generation, "-DNO_GPU")
+    record_in_conda(tmp_path, version)
+    assert "By its package's version" in run(command, CONDA_PREFIX=tmp_path)
+    assert runs_on_recore(library, generation)
+    assert f"generation {generation}".encode() in library.read_bytes()
+
+
+def test_without_a_gpu_pip_tells_the_generation(command, tmp_path):
+    library = build_old_ccpi(tmp_path / SITE / "ccpi/filters", 23, "-DNO_GPU")
+    record = tmp_path / SITE / "ccpi_regulariser-24.0.1.dist-info/RECORD"
+    record.parent.mkdir()
+    record.write_text("ccpi/filters/libcilregcuda.so,,\n")
+    assert "CCPi 23 and later" in run(command, PYTHONPATH=tmp_path / SITE)
+    assert runs_on_recore(library, 23)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [None, ("19.02",), ("3.0",), ("21.0.0", 14), ("22.0.0", 0, "lib/libcilreg.so")],
+    ids=["no record", "too old", "no release", "between releases", "of other files"],
+)
+def test_it_never_guesses(command, record, tmp_path):
+    library = build_old_ccpi(tmp_path / "lib", 22, "-DNO_GPU")
+    if record:
+        record_in_conda(tmp_path, *record)
+    check_refused(tmp_path, "Pass --generation", command, tmp_path)
+    run(command, "--generation", 22, tmp_path)
+    assert runs_on_recore(library, 22)
+
+
+def test_at_a_terminal_it_asks(command, tmp_path):
+    library = build_old_ccpi(tmp_path, 22, "-DNO_GPU")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"22\n")
+    subprocess.run([command, library], stdin=terminal, check=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert runs_on_recore(library, 22)
+
+
+def test_a_wrong_answer_can_be_corrected(command, tmp_path):
+    library = build_old_ccpi(tmp_path, 23, "-DNO_GPU")
+    run(command, "--generation", 19, library)
+    run(command, "--generation", 23, library)
+    assert runs_on_recore(library, 23)
+
+
+def test_the_result_overrules_the_record_and_the_user(command, tmp_path):
+    build_old_ccpi(tmp_path / "lib", 23)
+    record_in_conda(tmp_path, "22.0.0")
+    check_refused(tmp_path, "generation 23, not 22", command, "--generation", 22, tmp_path)
+    assert "CCPi 23 and later" in run(command, tmp_path)
+
+
+def test_a_library_with_other_arithmetic_is_left_alone(command, tmp_path):
+    build_old_ccpi(tmp_path, 23, "-DSTEP_DIVISOR=16")
+    check_refused(tmp_path, "no CCPi release", command, tmp_path)
+
+
+def test_a_failed_check_changes_nothing(command, tmp_path):
+    (tmp_path / "libcilregcuda.so").write_text("not a library")
+    check_refused(tmp_path, "fails its check", command, "--generation", 23, tmp_path)
+
+
+def test_it_takes_exactly_one_library(command, tmp_path):
+    check_refused(tmp_path, "found no", command, tmp_path)
+    for name in "ab":
+        build_old_ccpi(tmp_path / name, 23)
+    check_refused(tmp_path, "several", command, tmp_path)
+
+
+def test_a_reinstalled_toolkit_loses_neither_library(command, tmp_path):
+    first = build_old_ccpi(tmp_path, 22).read_bytes()
+    run(command, tmp_path)
+    library = build_old_ccpi(tmp_path, 23)
+    second = library.read_bytes()
+    run(command, "--undo", tmp_path)
+    assert library.read_bytes() == second
+    run(command, tmp_path)
+    assert runs_on_recore(library, 23)
+    assert {first, second} <= set(snapshot(tmp_path).values())
+
+
+def test_a_lost_original_is_reported(command, tmp_path):
+    build_old_ccpi(tmp_path, 23)
+    run(command, tmp_path)
+    (tmp_path / "libcilregcuda-original.so").unlink()
+    check_refused(tmp_path, "reinstall CCPi", command, tmp_path)
+    check_refused(tmp_path, "reinstall CCPi", command, "--undo", tmp_path)
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_a_linked_file_in_a_package_cache_stays_as_it_is(command, link, tmp_path):
+    cached = build_old_ccpi(tmp_path / "cache", 23)
+    before, library = cached.read_bytes(), tmp_path / "libcilregcuda.so"
+    link(cached, library)
+    run(command, library)
+    assert runs_on_recore(library, 23) and cached.read_bytes() == before
+    run(command, "--undo", library)
+    assert library.is_symlink() == (link is os.symlink) and library.read_bytes() == before
+
+
+def test_the_toolkit_outlives_recore_and_may_move(prefix, tmp_path):
+    recore = shutil.copytree(prefix, tmp_path / "recore", symlinks=True)
+    build_old_ccpi(tmp_path / "ccpi", 23)
+    run(recore / "bin/recore-upgrade-ccpi", tmp_path / "ccpi")
+    shutil.rmtree(recore)
+    assert runs_on_recore((tmp_path / "ccpi").rename(tmp_path / "moved") / "libcilregcuda.so", 23)
+
+
+def test_two_runs_at_once(command, tmp_path):
+    library = build_old_ccpi(tmp_path, 23)
+    runs = [subprocess.Popen([command, library]) for _ in range(2)]
+    assert [process.wait() for process in runs] == [0, 0]
+    assert runs_on_recore(library, 23)
+
+
+# Runs the command, and dies without any clean-up just before its nth change to the disk.
+DIE_AT = """
+import os, runpy, sys
+left = int(sys.argv.pop(1))
+def count(event, arguments):
+    global left
+    left -= event in ("shutil.copyfile", "os.chmod", "os.rename", "os.remove", "os.rmdir")
+    if left < 0:
+        os._exit(9)
+sys.addaudithook(count)
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("action", [[], ["--undo"]], ids=["upgrade", "undo"])
+def test_cut_off_anywhere_it_can_go_on_or_back(command, action, tmp_path):
+    folder, copy = tmp_path / "ccpi", tmp_path / "copy"
+    library = build_old_ccpi(folder, 23)
+    files = snapshot(folder)
+    for changes in itertools.count():
+        if action:
+            run(command, folder)
+        done = attempt(sys.executable, "-B", "-c", DIE_AT, changes, command, *action, folder)
+        if done.returncode != 9:
+            break
+        assert use(library, 23)["statuses"] == [0, 0]
+        run(command, shutil.copytree(folder, copy))
+        assert runs_on_recore(copy / library.name, 23)
+        shutil.rmtree(copy)
+        run(command, "--undo", folder)
+        assert snapshot(folder) == files
+    assert done.returncode == 0 and changes > 2

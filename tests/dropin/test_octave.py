@@ -1,0 +1,38 @@
+"""Mex functions in Octave: an old wrapper against the old header, and those that recore ships."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import CALLERS, WARNINGS, linking_recore, need, run
+
+SCRIPTS = Path(__file__).parent / "octave"
+
+
+@pytest.fixture(autouse=True)
+def needs_octave():
+    need("octave-cli", "mkoctfile")
+
+
+def octave(code, folder, **environment):
+    options = ["--norc", "--no-history", "--quiet", "--path", SCRIPTS]
+    return run("octave-cli", *options, "--eval", code, cwd=folder, **environment)
+
+
+def run_script(name, folder):
+    code = f"[passed, all] = test('{SCRIPTS / name}', 'quiet', stdout);"
+    octave(code + "assert(passed == all && all > 0)", folder, RECORE_NUM_THREADS=2)
+
+
+def test_an_old_wrapper(prefix, tmp_path):
+    (tmp_path / "matrix.h").touch()  # Octave has none.
+    includes = ["-I.", f"-I{prefix}/include/recore/legacy"]
+    source = shutil.copy(CALLERS / "old_mex.cpp", tmp_path)
+    run("mkoctfile", "--mex", *WARNINGS, *includes, source, *linking_recore(prefix), cwd=tmp_path)
+    run_script("old_wrapper.tst", tmp_path)
+
+
+def test_the_shipped_functions(prefix, tmp_path):
+    build = f"addpath('{prefix}/share/recore/matlab'); recore_build('mex');"
+    octave(build, tmp_path, CFLAGS=" ".join(["-O2", *WARNINGS]))
+    run_script("jobs.tst", tmp_path / "mex")
