@@ -26,11 +26,19 @@ target/%: %.cu $(HEADERS) | $(LIBRARY)
 test-c: $(C_TESTS) test-headers
 	tools/run-tests $(C_TESTS)
 
-test-headers:
-	for header in $(filter-out %.cu %_device.cuh,$(wildcard include/*.h include/legacy/*)); do \
+HOST_HEADERS := $(filter-out %.cu %_device.cuh,$(wildcard include/*.h include/legacy/*))
+WITH_CUDA := $(CXX) $(WARNINGS) -fsyntax-only -isystem $(CUDA_HOME)/include -xc++ /dev/null
+
+# Each alone as C and as C++, then all together before and after CUDA's own.
+test-headers: | $(NVCC_READY)
+	for header in $(HOST_HEADERS); do \
 	  $(CC) -std=c99 -pedantic $(WARNINGS) -fsyntax-only -xc $$header && \
 	  $(CXX) -std=c++11 -pedantic $(WARNINGS) -fsyntax-only -xc++ $$header || exit; \
 	done
+ifneq ($(NVCC),)
+	$(WITH_CUDA) $(addprefix -include ,$(HOST_HEADERS) cuda_runtime.h)
+	$(WITH_CUDA) $(addprefix -include ,cuda_runtime.h $(HOST_HEADERS))
+endif
 
 $(PICTURES)/camera.pgm: tools/pictures.py $(VENV)/pictures.installed
 	$(VENV)/bin/python tools/pictures.py samples $(PICTURES)
