@@ -39,6 +39,7 @@ typedef uint64_t Address;
   X(cuEventRecord, (Any a, Any b), (a, b)) \
   X(cuEventSynchronize, (Any a), (a)) \
   X(cuMemAlloc_v2, (Any a, size_t b), (a, b)) \
+  X(cuMemGetInfo_v2, (Any a, Any b), (a, b)) \
   X(cuMemFree_v2, (Address a), (a)) \
   X(cuMemAllocFromPoolAsync, (Any a, size_t b, Any c, Any d), (a, b, c, d)) \
   X(cuMemFreeAsync, (Address a, Any b), (a, b)) \

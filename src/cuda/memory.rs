@@ -9,11 +9,13 @@ use cust::sys;
 
 use super::driver::failure;
 use super::{Gpu, context};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::per_process::PerProcess;
 
 /// By default, this fraction of a device's memory may stay with recore between calls.
 const KEPT_FRACTION: usize = 8;
+/// A pool grows in steps of 32 MiB, and kernels need room too.
+const POOL_OVERHEAD: usize = 64 << 20;
 
 /// By device: a pool outlives every context.
 static POOLS: PerProcess<BTreeMap<sys::CUdevice, Pool>> = PerProcess::new();
@@ -47,9 +49,7 @@ impl Pool {
 
     fn new(device: Device) -> Result<Self> {
         let total = device.total_memory().map_err(failure("cuDeviceTotalMem"))?;
-        let asked = env::var("RECORE_CACHE_MIB").ok().and_then(|value| value.parse::<u64>().ok());
-        let mut kept =
-            asked.map_or((total / KEPT_FRACTION) as u64, |it| it.saturating_mul(1 << 20));
+        let mut kept = mebibytes_in("RECORE_CACHE_MIB").unwrap_or(total / KEPT_FRACTION) as u64;
         let properties = sys::CUmemPoolProps {
             allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
             handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
@@ -78,6 +78,11 @@ impl Pool {
     }
 }
 
+/// An environment variable's value, in bytes.
+fn mebibytes_in(variable: &str) -> Option<usize> {
+    Some(env::var(variable).ok()?.parse::<usize>().ok()?.saturating_mul(1 << 20))
+}
+
 pub(super) fn trim_pools() -> Result<()> {
     POOLS.lock().values().try_for_each(|pool| pool.trim())
 }
@@ -101,6 +106,28 @@ impl Gpu {
     pub fn give_memory_back(&self) {
         if let Some(pool) = self.context.pool {
             let _ = self.wait().and_then(|()| pool.trim());
+        }
+    }
+
+    /// Runs a job that can make do with a given number of bytes: the caller's limit, or else
+    /// `RECORE_DEVICE_MEMORY_MIB`. If the device has less, the job gets a second try with what is free.
+    pub fn within_memory<R>(
+        &self,
+        limit: Option<usize>,
+        mut job: impl FnMut(usize) -> Result<R>,
+    ) -> Result<R> {
+        let limit = limit.or_else(|| mebibytes_in("RECORE_DEVICE_MEMORY_MIB").filter(|&it| it > 0));
+        let limit = limit.unwrap_or(usize::MAX);
+        match job(limit) {
+            Err(error) if error.kind == Kind::OutOfMemory && !self.has_touched_output() => {
+                self.give_memory_back();
+                let (mut free, mut total) = (0, 0);
+                // SAFETY: writes to two locals.
+                unsafe { driver!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+                let usable = (free - free / 16).saturating_sub(POOL_OVERHEAD);
+                if usable < limit { job(usable) } else { Err(error) }
+            }
+            outcome => outcome,
         }
     }
 

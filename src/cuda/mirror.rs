@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Buffer, Gpu, Place, staging};
+use super::{Buffer, Gpu, Place};
 use crate::array::{Input, Output, Span};
 use crate::error::Result;
 
@@ -46,7 +46,7 @@ impl Gpu {
     /// For kernels to fill, and then for [`Gpu::deliver`].
     pub fn output<T: Pod>(&self, array: &Output<T>) -> Result<Mirror<'_, T>> {
         if array.place.is_resident() {
-            self.touched_output.set(true);
+            self.touch_output();
             return Ok(Mirror { start: array.as_mut_ptr(), copy: None });
         }
         self.alloc(array.len()).map(Mirror::of)
@@ -62,16 +62,12 @@ impl Gpu {
         let Some(copy) = mirror.copy else { return Ok(()) };
         // Any kernel failure shows here, while an input that `array` overlaps is still whole.
         self.wait()?;
-        self.touched_output.set(true);
+        self.touch_output();
         // SAFETY: the copy is as long as the array, of which GPU back ends hold no slice.
         // `Placement::run` waits for the stream before the caller gets the array back.
         unsafe {
             if is_staged(array) {
-                staging::download(
-                    self.context,
-                    copy.ptr() as u64,
-                    bytemuck::cast_slice_mut(array.as_mut_slice()),
-                )
+                self.download_aside(copy.ptr(), array.as_mut_slice())
             } else {
                 self.copy(copy.ptr(), array.as_mut_ptr(), array.len())
             }
@@ -93,11 +89,7 @@ impl Gpu {
         unsafe {
             if is_staged(array) {
                 self.wait()?;
-                staging::upload(
-                    self.context,
-                    bytemuck::cast_slice(array.as_slice()),
-                    copy.ptr() as u64,
-                )?;
+                self.upload_aside(array.as_slice(), copy.ptr())?;
             } else {
                 self.copy(array.as_ptr(), copy.ptr(), array.len())?;
             }

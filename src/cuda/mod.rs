@@ -82,6 +82,10 @@ impl Gpu {
     pub fn has_touched_output(&self) -> bool {
         self.touched_output.get()
     }
+
+    pub fn touch_output(&self) {
+        self.touched_output.set(true);
+    }
 }
 
 const HAS_KERNELS: bool = matches!(env!("RECORE_HAS_KERNELS").as_bytes(), b"1");

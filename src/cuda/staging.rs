@@ -6,8 +6,10 @@
 use std::sync::Mutex;
 use std::{ptr, slice};
 
+use bytemuck::Pod;
 use cust::sys;
 
+use super::Gpu;
 use super::context::Context;
 use crate::cpu;
 use crate::error::Result;
@@ -31,28 +33,32 @@ impl Lanes {
     }
 }
 
-/// Returns when the data is there.
-///
-/// # Safety
-/// `to` is the address of `from.len()` bytes of device memory that no queued work uses.
-pub unsafe fn upload(context: &Context, from: &[u8], to: u64) -> Result<()> {
-    let share = share_of(from.len());
-    in_lanes(context, from.chunks(share), |lane, index, from| {
-        // SAFETY: each share has its own part of the range that our caller vouches for.
-        unsafe { lane.upload(from, to + (index * share) as u64) }
-    })
-}
+impl Gpu {
+    /// Copies beside the stream, which may go on working, and returns when the data is there.
+    ///
+    /// # Safety
+    /// `to` is device memory for as many elements, which no queued work uses or has yet to allocate.
+    pub unsafe fn upload_aside<T: Pod>(&self, from: &[T], to: *mut T) -> Result<()> {
+        let (from, to): (&[u8], _) = (bytemuck::cast_slice(from), to as u64);
+        let share = share_of(from.len());
+        in_lanes(self.context, from.chunks(share), |lane, index, from| {
+            // SAFETY: each share has its own part of the range that our caller vouches for.
+            unsafe { lane.upload(from, to + (index * share) as u64) }
+        })
+    }
 
-/// Returns when the data is there.
-///
-/// # Safety
-/// `from` is the address of `to.len()` bytes of device memory that no queued work writes.
-pub unsafe fn download(context: &Context, from: u64, to: &mut [u8]) -> Result<()> {
-    let share = share_of(to.len());
-    in_lanes(context, to.chunks_mut(share), |lane, index, to| {
-        // SAFETY: each share has its own part of the range that our caller vouches for.
-        unsafe { lane.download(from + (index * share) as u64, to) }
-    })
+    /// The reverse of [`Gpu::upload_aside`].
+    ///
+    /// # Safety
+    /// `from` is device memory for as many elements, which no queued work writes.
+    pub unsafe fn download_aside<T: Pod>(&self, from: *const T, to: &mut [T]) -> Result<()> {
+        let (from, to): (_, &mut [u8]) = (from as u64, bytemuck::cast_slice_mut(to));
+        let share = share_of(to.len());
+        in_lanes(self.context, to.chunks_mut(share), |lane, index, to| {
+            // SAFETY: each share has its own part of the range that our caller vouches for.
+            unsafe { lane.download(from + (index * share) as u64, to) }
+        })
+    }
 }
 
 fn share_of(bytes: usize) -> usize {
@@ -113,7 +119,7 @@ impl Lane {
     }
 
     /// # Safety
-    /// As for [`upload`].
+    /// As for [`Gpu::upload_aside`].
     unsafe fn upload(&mut self, from: &[u8], to: u64) -> Result<()> {
         let piece = piece_of(from.len());
         for (index, from) in from.chunks(piece).enumerate() {
@@ -128,7 +134,7 @@ impl Lane {
     }
 
     /// # Safety
-    /// As for [`download`].
+    /// As for [`Gpu::download_aside`].
     unsafe fn download(&mut self, from: u64, to: &mut [u8]) -> Result<()> {
         let (total, piece) = (to.len(), piece_of(to.len()));
         let request = |lane: &Self, index: usize| match total

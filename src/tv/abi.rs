@@ -23,3 +23,109 @@ pub struct Verdict {
     pub change: f32,
     pub hits: u32,
 }
+
+/// 2D: a block takes a strip this wide, and each of its warps does `CHECK_EVERY` iterations.
+pub const STRIP_WIDTH: usize = 128;
+pub const STRIP_WARPS: usize = 3;
+pub const STRIP_ITERATIONS: usize = STRIP_WARPS * CHECK_EVERY;
+pub const STRIP_HALO: usize = 16;
+pub const STRIPS_PER_MULTIPROCESSOR: usize = 4;
+
+/// 3D: a block takes a tile one warp wide, and does `CHECK_EVERY` iterations.
+pub const TILE_WIDTH: usize = 32;
+pub const TILE_WARPS: usize = 8;
+pub const ROWS_PER_WARP: usize = 5;
+pub const SHARED_BYTES_PER_WARP: usize = TILE_WIDTH * (56 * ROWS_PER_WARP + 8 * CHECK_EVERY);
+
+/// An axis of the image, and its stride in the caller's arrays.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub len: i64,
+    pub stride: i64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Planes {
+    pub start: i64,
+    pub end: i64,
+}
+
+/// The images of a launch. Their state lies plane by plane: in 2D as a row for each of lead x and y
+/// and dual x and y; in 3D as a `float4` for each voxel and then a `float2` for each, in that order.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub across: Extent,
+    pub down: Extent,
+    pub along: Extent,
+    /// Pixels in a plane of state, padded to a multiple of 4.
+    pub area: i64,
+    /// Floats from one image's state to the next's.
+    pub state_stride: i64,
+    /// Unless null, only the images whose verdict has this `stopped_after` take part.
+    pub verdicts: *const Verdict,
+    pub stopped_after: i64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Pass {
+    pub batch: Batch,
+    pub input: *const f32,
+    /// Gets the last image if `is_last`, or in 3D if this pass's check may end the run.
+    pub output: *mut f32,
+    /// Null stands for zeros.
+    pub from: *const f32,
+    /// Null if nobody needs the new state.
+    pub to: *mut f32,
+    /// `STRIP_WARPS` for each image, the last check's first. The pass adds to them.
+    pub sums: *mut Sums,
+    pub planes: Planes,
+    pub counted: Planes,
+    /// Blocks go across, down, along in segments of `segment` planes, and then to the next image.
+    pub tiles_across: u32,
+    pub tiles_down: u32,
+    pub segments: u32,
+    pub segment: i32,
+    pub iterations: i32,
+    pub checks: i32,
+    pub is_last: i32,
+    pub lambda: f32,
+    pub rate: f32,
+    /// For each stage of the pipeline. A short pass leaves out the first stages.
+    pub momentum: [f32; STRIP_ITERATIONS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Judgement {
+    pub verdicts: *mut Verdict,
+    /// As a pass left them. They go back to zero.
+    pub sums: *mut Sums,
+    pub images: i64,
+    /// Iterations, up to the last of the checks.
+    pub done: i64,
+    pub checks: i32,
+    pub tolerance: f32,
+}
+
+/// A copy of one iterate between the state and the caller's layout.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub batch: Batch,
+    pub state: *mut f32,
+    /// Holds `planes` alone.
+    pub fields: *mut f32,
+    /// Where the field of each of the state's axes starts in `fields`.
+    pub offsets: [i64; 3],
+    pub planes: Planes,
+    /// Where the whole image ends, which for a slab may be beyond the batch.
+    pub image_planes: i64,
+    pub blocks_per_image: u32,
+    pub rank: i32,
+    /// 0 for the lead, 1 for the dual.
+    pub iterate: i32,
+}

@@ -1,0 +1,183 @@
+// What the 2D and the 3D pass share.
+//
+// Both stream planes through a pipeline with a stage for each iteration. A stage takes in a plane's
+// lead and dual and makes its image. That is the last thing that the plane before it lacked, so the
+// stage finishes that one and hands it on. All of it stays in registers. An iteration reaches one
+// pixel each way, so tiles overlap by a halo whose results are dropped.
+//
+// Rounding is spelled out, so that a pixel gets the same bits whichever stage or kernel makes it.
+#pragma once
+
+#include "common.cuh"
+#include "tv_abi.h"
+
+constexpr int STAGES = CHECK_EVERY;
+
+// The same value, but opaque. Short of registers, the compiler would otherwise work it out again on
+// every step. Called by whole warps.
+template <typename T>
+__device__ __forceinline__ T pinned(T value) {
+  return __shfl_xor_sync(ALL_LANES, value, 0);
+}
+
+// The same for a value that the whole warp agrees on, which can then have a warp's register.
+template <typename T>
+__device__ __forceinline__ T uniform(T value) {
+  return __shfl_sync(ALL_LANES, value, 0);
+}
+
+struct Interval {
+  int start;
+  unsigned len;
+
+  __device__ bool has(int plane) const { return unsigned(plane - start) < len; }
+  __device__ int end() const { return start + int(len); }
+};
+
+// A block's share of a pass. Planes count from `origin`, the first that it reads.
+struct Share {
+  int64_t image, origin;
+  unsigned tile_across, tile_down;
+  Interval owned, counted;
+  // The planes of the image that have a next one. Nothing flows on from any other.
+  Interval inner;
+};
+
+__device__ __forceinline__ int clamped(int64_t value, int low, int high) {
+  return value < low ? low : value > high ? high : int(value);
+}
+
+__device__ __forceinline__ Share find_share(const Pass &pass, bool checks) {
+  Share share;
+  unsigned block = blockIdx.x;
+  share.tile_across = block % pass.tiles_across, block /= pass.tiles_across;
+  share.tile_down = block % pass.tiles_down, block /= pass.tiles_down;
+  share.image = block / pass.segments;
+  int64_t first = pass.planes.start + int64_t(block % pass.segments) * pass.segment;
+  int start = clamped(first, 0, pass.iterations);
+  int end = start + clamped(pass.planes.end - first, 0, pass.segment);
+  share.origin = first - start;
+  int counted_start = clamped(pass.counted.start - share.origin, start, end);
+  int counted_end = checks ? clamped(pass.counted.end - share.origin, start, end) : counted_start;
+  share.owned = {uniform(start), uniform<unsigned>(end - start)};
+  share.counted = {uniform(counted_start), uniform<unsigned>(counted_end - counted_start)};
+  share.inner = {0, uniform<unsigned>(pass.batch.along.len - 1 - share.origin)};
+  return share;
+}
+
+// Whether a position in a tile is clear of the halo. There is none at the image's edges.
+__device__ __forceinline__ bool is_owned(int position, int size, int halo, unsigned tile,
+                                         unsigned tiles) {
+  return (position >= halo || tile == 0) && (position < size - halo || tile == tiles - 1);
+}
+
+__device__ __forceinline__ bool takes_part(const Batch &batch, int64_t image) {
+  return !batch.verdicts || batch.verdicts[image].stopped_after == batch.stopped_after;
+}
+
+__device__ __forceinline__ int64_t pixels(const Batch &batch) {
+  return batch.across.len * batch.down.len * batch.along.len;
+}
+
+template <bool NONNEGATIVE>
+__device__ __forceinline__ float make_image(float input, float lambda, float divergence) {
+  float image = fmaf(-lambda, divergence, input);
+  return NONNEGATIVE && image < 0 ? 0 : image;
+}
+
+// 1 / sqrt(square), or 1 if that is less. Plain rsqrtf would spend time on denormals.
+__device__ __forceinline__ float shrinkage(float square) {
+  float root;
+#if __CUDA_ARCH__ >= 800
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(square));
+#else
+  root = rsqrtf(square);
+#endif
+  return fminf(root, 1);
+}
+
+// Onto the unit ball, or the unit cube if anisotropic.
+template <bool ANISOTROPIC, int RANK>
+__device__ __forceinline__ void project(float (&vector)[RANK]) {
+  float square = __fmul_rn(vector[0], vector[0]);
+#pragma unroll
+  for (int axis = 1; axis < RANK; axis++) square = fmaf(vector[axis], vector[axis], square);
+  float scale = shrinkage(square);
+#pragma unroll
+  for (float &part : vector) {
+    part = ANISOTROPIC ? fminf(fmaxf(part, -1), 1) : __fmul_rn(part, scale);
+  }
+}
+
+#ifndef K_FOLD
+#define K_FOLD 0
+#endif
+__device__ __forceinline__ float remember(float last, float momentum) {
+  return K_FOLD ? __fmul_rn(last, 1 - (1 + momentum)) : last;
+}
+__device__ __forceinline__ float extrapolate(float next, float last, float momentum) {
+  return K_FOLD ? fmaf(1 + momentum, next, last) : fmaf(momentum, next - last, next);
+}
+
+// A thread's part of a check.
+struct Tally {
+  float change = 0, image = 0;
+
+  __device__ void add(float before, float after) {
+    change = fmaf(after - before, after - before, change);
+    image = fmaf(after, after, image);
+  }
+
+  // Called by whole warps.
+  __device__ void hand_in(Sums &sums) const {
+    float warp_change = warp_sum(change), warp_image = warp_sum(image);
+    if (threadIdx.x % WARP == 0) {
+      atomicAdd(&sums.change, double(warp_change));
+      atomicAdd(&sums.image, double(warp_image));
+    }
+  }
+};
+
+// Starts a copy from global to shared memory that needs no register. Unless `exists`, it copies zeros.
+template <typename T>
+__device__ __forceinline__ void prefetch(T &to, const T *from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  unsigned address = __cvta_generic_to_shared(&to);
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, no;}"
+                 :: "r"(address), "l"(from), "r"(unsigned(exists)) : "memory");
+  } else {
+    asm volatile("{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, no;}"
+                 :: "r"(address), "l"(from), "r"(unsigned(exists)), "n"(sizeof(T)) : "memory");
+  }
+#else
+  to = exists ? *from : T{};
+#endif
+}
+
+__device__ __forceinline__ void close_prefetch_group() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int STILL_OPEN>
+__device__ __forceinline__ void await_prefetch_groups() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(STILL_OPEN) : "memory");
+#endif
+}
+
+// Called by whole blocks.
+__device__ __forceinline__ void clear_shared(void *start, int bytes) {
+  for (int index = threadIdx.x; index < bytes / 16; index += blockDim.x) {
+    static_cast<float4 *>(start)[index] = make_float4(0, 0, 0, 0);
+  }
+  __syncthreads();
+}
+
+// Stamps out a kernel for each choice of <ANISOTROPIC, NONNEGATIVE, GENERAL>. The general one is a
+// little slower, but can do a short pass, and in 2D the last.
+#define FOR_EACH_VARIANT(KERNEL)                                                      \
+  KERNEL(0, 0, 0) KERNEL(0, 0, 1) KERNEL(0, 1, 0) KERNEL(0, 1, 1) KERNEL(1, 0, 0) \
+  KERNEL(1, 0, 1) KERNEL(1, 1, 0) KERNEL(1, 1, 1)

@@ -1,0 +1,232 @@
+// Up to 5 iterations of 3D total-variation denoising in one trip through memory.
+//
+// A block marches a tile along the planes, through the pipeline of tv.cuh. A warp holds a few whole
+// rows of the tile, a column to a lane. Neighbours across come by shuffle, and those down are in the
+// same thread, except that a warp's first and last rows go through shared memory.
+#include "tv.cuh"
+
+#ifndef K_ROWS
+#define K_ROWS 5
+#define K_WARPS 8
+#endif
+constexpr int ROWS = K_ROWS, HALO = STAGES;
+// Planes of input that some stage still needs, rounded up to a power of two.
+constexpr int INPUT_PLANES = 8;
+
+#ifndef K_UNROLL
+#define K_UNROLL 1
+#endif
+constexpr int UNROLL = K_UNROLL;
+enum Axis { X, Y, Z, RANK };
+
+struct Voxel {
+  float lead[RANK], dual[RANK];
+};
+
+// A voxel that a stage has begun, and will finish when the next plane comes.
+struct Begun {
+  float stepped_x, lead_y, lead_z, dual[RANK], image;
+};
+
+// Without a branch, inside which the compiler would work out each address from scratch.
+__device__ __forceinline__ void store_if(bool wanted, float4 *to, float4 a, float2 *to2, float2 b) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v4.f32 [%1], {%2,%3,%4,%5}; @p st.global.v2.f32 [%6], {%7,%8};}"
+    :: "r"(unsigned(wanted)), "l"(to), "f"(a.x), "f"(a.y), "f"(a.z), "f"(a.w), "l"(to2), "f"(b.x), "f"(b.y) : "memory");
+#else
+  if (wanted) *to = a, *to2 = b;
+#endif
+}
+
+// A thread reads only its own column of this.
+struct WarpShared {
+  float4 state_head[ROWS][WARP];
+  float2 state_tail[ROWS][WARP];
+  float input[INPUT_PLANES][ROWS][WARP];
+  // Written by the neighbouring warps.
+  float lead_above[STAGES][WARP], image_below[STAGES][WARP];
+};
+//static_assert(sizeof(WarpShared) == SHARED_BYTES_PER_WARP && TILE_WIDTH == WARP);
+
+// A thread's voxels in a plane, and its traffic with global memory.
+struct Column {
+  const Pass &pass;
+  int lane;
+  // A bit for each row.
+  unsigned inside = 0, owned = 0;
+  // Edges are factors of 0, so they cost nothing.
+  float has_west, rate_x, rate_y[ROWS];
+  // The first row's place in a plane of state, and in the block's first plane of the image.
+  unsigned place;
+  int64_t first_pixel;
+
+  __device__ Column(const Pass &pass, const Share &share, int warp, int warps) : pass(pass) {
+    const Batch &batch = pass.batch;
+    lane = pinned(threadIdx.x % WARP);
+    int64_t x = int64_t(share.tile_across) * (WARP - 2 * HALO) + lane;
+    int64_t y = int64_t(share.tile_down) * (warps * ROWS - 2 * HALO) + warp * ROWS;
+    has_west = pinned(float(lane > 0));
+    rate_x = pinned(x + 1 < batch.across.len ? pass.rate : 0);
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      rate_y[row] = uniform(y + row + 1 < batch.down.len ? pass.rate : 0);
+      inside |= (x < batch.across.len && y + row < batch.down.len) << row;
+      owned |= is_owned(warp * ROWS + row, warps * ROWS, HALO, share.tile_down, pass.tiles_down)
+               << row;
+    }
+    owned &= is_owned(lane, WARP, HALO, share.tile_across, pass.tiles_across) ? inside : 0;
+    inside = pinned(inside), owned = pinned(owned);
+    place = pinned(unsigned(y * batch.across.len + x));
+    first_pixel = pinned(share.image * pixels(batch) + share.origin * batch.along.stride +
+                         y * batch.down.stride + x * batch.across.stride);
+  }
+
+  template <typename Part>
+  __device__ Part *in_plane(const float *plane, int row) const {
+    if (sizeof(Part) == sizeof(float2)) plane += 4 * pass.batch.area;
+    Part *first = reinterpret_cast<Part *>(const_cast<float *>(plane)) + place;
+    return first + size_t(row) * unsigned(pass.batch.across.len);
+  }
+
+  __device__ void fetch(WarpShared &to, unsigned slot, int z, int64_t state) const {
+    const float *input = pass.input + first_pixel + z * pass.batch.along.stride;
+#pragma unroll
+    for (int row = 0; row < ROWS; row++, input += pass.batch.down.stride) {
+      prefetch(to.input[slot][row][lane], input, inside >> row & 1);
+    }
+    if (pass.from) {
+#pragma unroll
+      for (int row = 0; row < ROWS; row++) {
+        prefetch(to.state_head[row][lane], in_plane<float4>(pass.from + state, row), inside >> row & 1);
+        prefetch(to.state_tail[row][lane], in_plane<float2>(pass.from + state, row), inside >> row & 1);
+      }
+    }
+    close_prefetch_group();
+  }
+
+  __device__ void store_state(const Voxel (&voxels)[ROWS], int64_t state) const {
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      const auto &[lead, dual] = voxels[row];
+      float4 *head = in_plane<float4>(pass.to + state, row);
+      float2 *tail = in_plane<float2>(pass.to + state, row);
+      store_if(owned >> row & 1, head, make_float4(lead[X], lead[Y], lead[Z], dual[X]), tail, make_float2(dual[Y], dual[Z]));
+    }
+  }
+};
+
+// Begins `voxels`, and replaces them with those of the plane before, finished.
+template <bool ANISOTROPIC, bool NONNEGATIVE>
+__device__ __forceinline__ void advance(Voxel (&voxels)[ROWS], Begun (&begun)[ROWS],
+                                        const float (&input)[ROWS][WARP], const Column &column,
+                                        float lead_above, float image_below, float rate_z,
+                                        float momentum) {
+#pragma unroll
+  for (int row = 0; row < ROWS; row++) {
+    const auto [lead, dual] = voxels[row];
+    const Begun old = begun[row];
+    float west = __shfl_up_sync(ALL_LANES, lead[X], 1);
+    float divergence =
+        fmaf(-column.has_west, west, lead[X]) + (lead[Z] - old.lead_z) + (lead[Y] - lead_above);
+    float image = make_image<NONNEGATIVE>(input[row][column.lane], column.pass.lambda, divergence);
+    float east = __shfl_down_sync(ALL_LANES, image, 1);
+    float stepped_x = fmaf(column.rate_x, image - east, lead[X]);
+    begun[row] = {stepped_x, lead[Y], lead[Z], {remember(dual[X], momentum), remember(dual[Y], momentum), remember(dual[Z], momentum)}, image};
+    lead_above = lead[Y];
+
+    float south = row == ROWS - 1 ? image_below : begun[row + 1].image;
+    float next[] = {old.stepped_x, fmaf(column.rate_y[row], old.image - south, old.lead_y),
+                    fmaf(rate_z, old.image - image, old.lead_z)};
+    project<ANISOTROPIC>(next);
+#pragma unroll
+    for (int axis = 0; axis < RANK; axis++) {
+      voxels[row].lead[axis] = extrapolate(next[axis], old.dual[axis], momentum);
+      voxels[row].dual[axis] = next[axis];
+    }
+  }
+}
+
+template <bool ANISOTROPIC, bool NONNEGATIVE, bool GENERAL>
+__device__ __forceinline__ void march_tile(const Pass &pass, WarpShared *shared) {
+  const int warp = uniform(threadIdx.x / WARP), warps = blockDim.x / WARP;
+  const Share share = find_share(pass, pass.checks);
+  const Column column(pass, share, warp, warps);
+  const int lane = column.lane, iterations = GENERAL ? pass.iterations : STAGES;
+  WarpShared &own = shared[warp];
+
+  // What is never fetched stays zero: the state of a cold start, and all beyond the image.
+  clear_shared(shared, warps * sizeof(WarpShared));
+  follow_stream();
+  if (!takes_part(pass.batch, share.image)) return;
+  // The state is overwritten as we go, so a pass cannot be repeated once it proves to be the last.
+  const Verdict *verdicts = pass.batch.verdicts;
+  const bool may_be_last =
+      pass.is_last || (verdicts && verdicts[share.image].hits == HITS_TO_STOP - 1);
+
+  Begun begun[STAGES][ROWS] = {};
+  Tally tally;
+  const int64_t plane_floats = 2 * RANK * pass.batch.area;
+  const int64_t first_state = uniform(share.image * pass.batch.state_stride + share.origin * plane_floats);
+  const int steps = share.owned.end() + iterations, last_fetched = min(steps - 1, int(share.inner.len));
+  column.fetch(own, 0, 0, first_state);
+  auto take_step = [&](int step) {
+    await_prefetch_groups<0>();
+    Voxel voxels[ROWS];
+    float before[ROWS];
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      float4 head = own.state_head[row][lane];
+      float2 tail = own.state_tail[row][lane];
+      voxels[row] = {{head.x, head.y, head.z}, {head.w, tail.x, tail.y}};
+      before[row] = begun[STAGES - 2][row].image;
+    }
+    const int ahead = min(step + 1, last_fetched);
+    column.fetch(own, unsigned(step + 1) % INPUT_PLANES, ahead, first_state + ahead * plane_floats);
+
+    int z = step;
+#pragma unroll
+    for (int stage = 0; stage < STAGES; stage++) {
+      // The image below is from the step before. The barriers of the other stages keep both
+      // hand-overs apart from those of the next step, so they are passed even in a short pass.
+      float image_below = own.image_below[stage][lane];
+      if (warp + 1 < warps) shared[warp + 1].lead_above[stage][lane] = voxels[ROWS - 1].lead[Y];
+      __syncthreads();
+      if (stage < STAGES - iterations) continue;
+      const auto &input = own.input[unsigned(z--) % INPUT_PLANES];
+      advance<ANISOTROPIC, NONNEGATIVE>(
+          voxels, begun[stage], input, column, own.lead_above[stage][lane], image_below,
+          share.inner.has(z) ? pass.rate : 0, pass.momentum[STRIP_ITERATIONS - STAGES + stage]);
+      if (warp > 0) shared[warp - 1].image_below[stage][lane] = begun[stage][0].image;
+    }
+
+    // Plane z is finished, and plane z + 1 has its last image.
+    if (pass.to && share.owned.has(z)) column.store_state(voxels, first_state + z * plane_floats);
+    if (may_be_last && share.owned.has(z + 1)) {
+      float *to = pass.output + column.first_pixel + (z + 1) * pass.batch.along.stride;
+#pragma unroll
+      for (int row = 0; row < ROWS; row++, to += pass.batch.down.stride) {
+        if (column.owned >> row & 1) *to = begun[STAGES - 1][row].image;
+      }
+    }
+    if (share.counted.has(z + 1)) {
+#pragma unroll
+      for (int row = 0; row < ROWS; row++) {
+        if (column.owned >> row & 1) tally.add(before[row], begun[STAGES - 1][row].image);
+      }
+    }
+  };
+  for (int step = 0; step < steps; step += UNROLL) {
+    take_step(step);
+    if (UNROLL == 2) take_step(step + 1);
+  }
+  await_prefetch_groups<0>();
+  if (pass.checks) tally.hand_in(pass.sums[share.image * STRIP_WARPS]);
+}
+
+#define KERNEL(ANISOTROPIC, NONNEGATIVE, GENERAL)                                    \
+  extern "C" __global__ void __launch_bounds__(K_WARPS *WARP, 1)                \
+      tv_3d_##ANISOTROPIC##NONNEGATIVE##GENERAL(const __grid_constant__ Pass pass) { \
+    extern __shared__ WarpShared shared[];                                         \
+    march_tile<ANISOTROPIC, NONNEGATIVE, GENERAL>(pass, shared);                     \
+  }
+FOR_EACH_VARIANT(KERNEL)
