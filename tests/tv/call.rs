@@ -67,7 +67,8 @@ pub fn run(
         ..options(side, problem)
     };
     adjust(&mut options);
-    let (input, [width, height, depth]) = (side.array(input), problem.shape.map(|side| side as i64));
+    let (input, [width, height, depth]) =
+        (side.array(input), problem.shape.map(|side| side as i64));
     // SAFETY: every array was made above for this shape and batch.
     assert_ok(unsafe {
         let reports = reports.as_mut_ptr();

@@ -46,14 +46,18 @@ const TOLERANCE: f64 = 2e-5;
 /// Mostly plain shapes, but also those that make a back end turn its axes.
 fn shapes() -> impl Strategy<Value = [usize; 3]> {
     let side = |most: usize| prop_oneof![1 => 1..4_usize, 4 => 1..most];
-    prop_oneof![(side(330), side(130), Just(1)), (side(60), side(75), side(40))].prop_map(Into::into)
+    prop_oneof![(side(330), side(130), Just(1)), (side(60), side(75), side(40))]
+        .prop_map(Into::into)
 }
 
 fn problems() -> impl Strategy<Value = (Problem, u64)> {
     let choices = (shapes(), 1..48_usize, any::<[bool; 3]>(), any::<u64>());
     choices.prop_map(|(shape, iterations, [anisotropic, nonnegative, long_step], seed)| {
         let step_divisor = if long_step { 12 } else { 26 };
-        (Problem { anisotropic, nonnegative, step_divisor, ..Problem::new(shape, iterations) }, seed)
+        (
+            Problem { anisotropic, nonnegative, step_divisor, ..Problem::new(shape, iterations) },
+            seed,
+        )
     })
 }
 
@@ -80,21 +84,29 @@ fn matches_the_reference_at_tile_edges(side: Side) {
 
 fn stops_where_the_reference_does(side: Side) {
     let lengths = prop_oneof![1..30_usize, Just(500)];
-    for_all(12, (problems(), lengths, 1e-3..6e-3_f32), |((problem, seed), iterations, tolerance)| {
-        let problem = Problem { iterations, tolerance, ..problem };
-        let input = noisy_bands(problem.shape, seed);
-        let want = problem.solve(&input, None);
-        if want.changes.iter().any(|change| (change / f64::from(tolerance) - 1.0).abs() < 1e-3) {
-            return; // Rounding decides.
-        }
-        let got = run(side, &problem, &input, |_| {});
-        let report = got.reports[0];
-        assert_eq!((report.iterations as usize, report.stopped == 1), (want.iterations, want.stopped));
-        let change = want.changes[want.changes.len() - 1];
-        assert_close(&[report.change], &[change], 0.02 * change + 1e-7);
-        assert_close(&got.image, &want.image, TOLERANCE);
-        assert_close(&got.dual, &want.dual, 1e-3);
-    });
+    for_all(
+        12,
+        (problems(), lengths, 1e-3..6e-3_f32),
+        |((problem, seed), iterations, tolerance)| {
+            let problem = Problem { iterations, tolerance, ..problem };
+            let input = noisy_bands(problem.shape, seed);
+            let want = problem.solve(&input, None);
+            if want.changes.iter().any(|change| (change / f64::from(tolerance) - 1.0).abs() < 1e-3)
+            {
+                return; // Rounding decides.
+            }
+            let got = run(side, &problem, &input, |_| {});
+            let report = got.reports[0];
+            assert_eq!(
+                (report.iterations as usize, report.stopped == 1),
+                (want.iterations, want.stopped)
+            );
+            let change = want.changes[want.changes.len() - 1];
+            assert_close(&[report.change], &[change], 0.02 * change + 1e-7);
+            assert_close(&got.image, &want.image, TOLERANCE);
+            assert_close(&got.dual, &want.dual, 1e-3);
+        },
+    );
 }
 
 /// Brighter and brighter images, which stop at different times.
@@ -110,9 +122,12 @@ fn a_batch_equals_its_images_alone(side: Side) {
     for shape in [[40, 21, 1], [9, 10, 11]] {
         let problem = Problem { tolerance: 2e-6, ..Problem::new(shape, 420) };
         let input = batch(&problem);
-        let alone: Vec<Outcome> =
-            input.chunks(problem.pixels()).map(|image| run(side, &problem, image, |_| {})).collect();
-        let joined = |part: fn(&Outcome) -> &Vec<f32>| alone.iter().flat_map(part).copied().collect();
+        let alone: Vec<Outcome> = input
+            .chunks(problem.pixels())
+            .map(|image| run(side, &problem, image, |_| {}))
+            .collect();
+        let joined =
+            |part: fn(&Outcome) -> &Vec<f32>| alone.iter().flat_map(part).copied().collect();
         let want = Outcome {
             image: joined(|it| &it.image),
             dual: joined(|it| &it.dual),
@@ -141,9 +156,11 @@ fn starts_warm_like_the_reference(side: Side) {
 fn a_warm_start_is_closer_to_the_answer(side: Side) {
     let (long, short) = (Problem::new([60, 50, 1], 300), Problem::new([60, 50, 1], 10));
     let first = noisy_bands(long.shape, 1);
-    let second: Vec<f32> = first.iter().zip(testkit::noise(2)).map(|(a, b)| a + b / 500.0).collect();
+    let second: Vec<f32> =
+        first.iter().zip(testkit::noise(2)).map(|(a, b)| a + b / 500.0).collect();
     let answer = image(side, &long, &second);
-    let distance = |image: &[f32]| image.iter().zip(&answer).map(|(a, b)| (a - b).abs()).sum::<f32>();
+    let distance =
+        |image: &[f32]| image.iter().zip(&answer).map(|(a, b)| (a - b).abs()).sum::<f32>();
     let dual = side.array(&run(side, &long, &first, |_| {}).dual);
     let warm = run(side, &short, &second, |options| options.initial_dual = dual.ptr());
     assert!(distance(&warm.image) < distance(&image(side, &short, &second)) / 10.0);
@@ -152,7 +169,8 @@ fn a_warm_start_is_closer_to_the_answer(side: Side) {
 fn resumes_exactly(side: Side) {
     for_all(8, (problems(), 1..25_usize), |((first, seed), more)| {
         let input = noisy_bands(first.shape, seed);
-        let want = run(side, &Problem { iterations: first.iterations + more, ..first }, &input, |_| {});
+        let want =
+            run(side, &Problem { iterations: first.iterations + more, ..first }, &input, |_| {});
         let paused = run(side, &first, &input, |_| {});
         let (dual, lead) = (side.array(&paused.dual), side.array(&paused.lead));
         let got = run(side, &Problem { iterations: more, ..first }, &input, |options| {
@@ -182,7 +200,11 @@ fn copies_when_there_is_nothing_to_do(side: Side) {
         assert_close(&got.image, &input, 0.0);
         assert_eq!(got.reports, [Default::default()]);
         let clamped: Vec<f32> = input.iter().map(|value| value.max(0.0)).collect();
-        assert_close(&image(side, &Problem { nonnegative: true, ..problem }, &input), &clamped, 0.0);
+        assert_close(
+            &image(side, &Problem { nonnegative: true, ..problem }, &input),
+            &clamped,
+            0.0,
+        );
     }
 }
 
@@ -240,7 +262,8 @@ fn matches_the_original() {
     let numbers = |line: &str| line.split(' ').map(|word| word.parse().unwrap()).collect();
     let lines: Vec<Vec<f32>> = lines.map(numbers).collect();
     assert!(!lines.is_empty());
-    for (case, side) in lines.chunks(4).flat_map(|case| Side::available().map(move |it| (case, it))) {
+    for (case, side) in lines.chunks(4).flat_map(|case| Side::available().map(move |it| (case, it)))
+    {
         let [arguments, input, want, want_info] = case else { panic!("a case is cut short") };
         let whole = |index: usize| arguments[index] as i32;
         let (input, output, mut info) = (side.array(input), side.array(input), [f32::NAN; 2]);
@@ -288,7 +311,10 @@ fn refuses_bad_options() {
         ("initial_lead", recore_tv_options { initial_lead: field.ptr(), ..good }),
         ("resuming", recore_tv_options { iterations: 0, iterations_done: 3, ..good }),
         ("overlaps", recore_tv_options { final_dual: input.ptr(), ..good }),
-        ("overlaps", recore_tv_options { final_dual: field.ptr(), final_lead: field.ptr(), ..good }),
+        (
+            "overlaps",
+            recore_tv_options { final_dual: field.ptr(), final_lead: field.ptr(), ..good },
+        ),
     ] {
         attempt(&input, &output, &problem, &options);
         assert_refused(cause);
@@ -298,7 +324,10 @@ fn refuses_bad_options() {
 
 fn slabs_equal_the_run_in_one_piece() {
     let side = Side::GpuFromHost;
-    let shapes = prop_oneof![(33..140_usize, 200..330_usize, Just(1)), (32..40_usize, 3..9_usize, 140..200_usize)];
+    let shapes = prop_oneof![
+        (33..140_usize, 200..330_usize, Just(1)),
+        (32..40_usize, 3..9_usize, 140..200_usize)
+    ];
     let tolerances = prop_oneof![Just(0.0), 2e-3..9e-3_f32];
     let cases = (shapes, 1..70_usize, tolerances, 5..11_usize, any::<bool>());
     for_all(10, cases, |(shape, iterations, tolerance, volumes, warm)| {
@@ -333,7 +362,8 @@ fn device_data_past_the_limit_is_refused() {
     let [problem, _] = usual(5);
     let input = noisy_bands(problem.shape, 1);
     let array = Side::Gpu.array(&input);
-    let options = recore_tv_options { device_memory_limit: 200_000, ..options(Side::Gpu, &problem) };
+    let options =
+        recore_tv_options { device_memory_limit: 200_000, ..options(Side::Gpu, &problem) };
     assert_eq!(attempt(&array, &array, &problem, &options), recore_status::RECORE_OUT_OF_MEMORY);
     assert_close(&array.to_vec(), &input, 0.0);
 }

@@ -83,7 +83,8 @@ impl Tiling {
             (strips, 1, STRIP_WARPS, 0, crate::knob("RESIDENT", STRIPS_PER_MULTIPROCESSOR))
         } else {
             let rows = crate::knob("ROWS", ROWS_PER_WARP);
-            let per_warp = SHARED_BYTES_PER_WARP + TILE_WIDTH * 56 * rows - TILE_WIDTH * 56 * ROWS_PER_WARP;
+            let per_warp =
+                SHARED_BYTES_PER_WARP + TILE_WIDTH * 56 * rows - TILE_WIDTH * 56 * ROWS_PER_WARP;
             let warps = crate::knob("WARPS", TILE_WARPS).min(gpu.shared_memory() / per_warp);
             let across = pieces(view.across.len, TILE_WIDTH, CHECK_EVERY);
             let down = pieces(view.down.len, warps * rows, CHECK_EVERY);

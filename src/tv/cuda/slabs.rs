@@ -216,7 +216,8 @@ impl<'a> Conveyor<'a> {
             self.gpu.copy(self.incoming(0, 0), self.input.ptr(), held * plan.plane())?;
             for iterate in (0..2).filter(|_| !trip.from_zeros) {
                 let start = self.incoming(1 + iterate * plan.view.rank, 0);
-                let from = Fields { start, spacing: plan.thickness * plan.plane(), planes: 0..held };
+                let from =
+                    Fields { start, spacing: plan.thickness * plan.plane(), planes: 0..held };
                 self.solver.import(&from, iterate, Side::High)?;
             }
             let Some(next) = next else { return Ok(()) };
@@ -243,7 +244,11 @@ impl<'a> Conveyor<'a> {
                 selection: Selection::ALL,
                 input: self.input.ptr(),
                 output: self.output.ptr(),
-                sums: if round.checks > 0 { sums.wrapping_add(to_go / CHECK_EVERY) } else { ptr::null_mut() },
+                sums: if round.checks > 0 {
+                    sums.wrapping_add(to_go / CHECK_EVERY)
+                } else {
+                    ptr::null_mut()
+                },
                 counted: slab.owned_within(),
             };
             // SAFETY: the buffers hold a slab each, and there are sums for each check of the trip.
@@ -259,7 +264,11 @@ impl<'a> Conveyor<'a> {
         // SAFETY: the owned planes fit a field of `outgoing`, which the host has drained.
         unsafe {
             if trip.output.is_some() {
-                self.gpu.copy(self.output.ptr().wrapping_add(owned.start), self.outgoing(0), owned.len())?;
+                self.gpu.copy(
+                    self.output.ptr().wrapping_add(owned.start),
+                    self.outgoing(0),
+                    owned.len(),
+                )?;
             }
             for iterate in (0..2).filter(|_| trip.keeps_state) {
                 let to = Fields {
@@ -275,7 +284,9 @@ impl<'a> Conveyor<'a> {
 
     fn collect(&self, trip: &mut Trip, slab: &Slab) -> Result<()> {
         let state = (1..).zip(trip.state.chunks_mut(trip.input.len())).filter(|_| trip.keeps_state);
-        for (field, to) in trip.output.as_deref_mut().map(|image| (0, image)).into_iter().chain(state) {
+        for (field, to) in
+            trip.output.as_deref_mut().map(|image| (0, image)).into_iter().chain(state)
+        {
             let to = &mut to[self.floats(slab.owned.clone())];
             // SAFETY: the field holds the owned planes, and the work that wrote them is done.
             unsafe { self.gpu.download_aside(self.outgoing(field), to) }?;

@@ -128,7 +128,12 @@ impl<'a> Solver<'a> {
     ///
     /// # Safety
     /// Both pointers cover all the images.
-    pub unsafe fn judge(&self, round: &Round, verdicts: *mut Verdict, sums: *mut Sums) -> Result<()> {
+    pub unsafe fn judge(
+        &self,
+        round: &Round,
+        verdicts: *mut Verdict,
+        sums: *mut Sums,
+    ) -> Result<()> {
         let judgement = Judgement {
             verdicts,
             sums,

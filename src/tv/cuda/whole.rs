@@ -21,7 +21,8 @@ const PASSES_PER_LOOK: usize = 24;
 /// The device memory that `denoise` allocates for so many of the images.
 pub fn bytes(view: &View, arrays: &Arrays, images: usize) -> usize {
     let is_copied = |array: &Input<f32>| !array.place.is_resident();
-    let mut iterates = arrays.read().chain(arrays.written()).filter(|it| it.len() > arrays.input.len());
+    let mut iterates =
+        arrays.read().chain(arrays.written()).filter(|it| it.len() > arrays.input.len());
     let volumes = usize::from(is_copied(&arrays.input) || arrays.input.overlaps(&arrays.output))
         + usize::from(is_copied(&arrays.output))
         + usize::from(iterates.any(is_copied)) * view.rank;
@@ -44,7 +45,8 @@ pub fn denoise(
         // SAFETY: the array has a field for each axis of each image.
         unsafe { solver.import(&fields(gpu.input(array)?.ptr()), iterate, Side::High) }?;
     }
-    let mut referee = Referee::new(gpu, &solver, if job.schedule.is_checked() { images } else { 0 })?;
+    let mut referee =
+        Referee::new(gpu, &solver, if job.schedule.is_checked() { images } else { 0 })?;
     let output = gpu.output(&arrays.output)?;
 
     let wants_state = arrays.last.iter().any(Option::is_some);
@@ -75,7 +77,8 @@ pub fn denoise(
         }
         job.progress.advance_queued(gpu, (round.len() * arrays.input.len()) as u64)?;
     }
-    let verdicts = referee.verdicts_seen.iter().copied().chain(std::iter::repeat(Verdict::default()));
+    let verdicts =
+        referee.verdicts_seen.iter().copied().chain(std::iter::repeat(Verdict::default()));
     reports.iter_mut().zip(verdicts).for_each(|(report, it)| *report = job.schedule.report(&it));
 
     gpu.deliver(output, &arrays.output)?;
@@ -140,7 +143,12 @@ impl<'a> Referee<'a> {
                     let selection = self.selection(stop);
                     // SAFETY: passed on to our caller.
                     unsafe {
-                        self.solver.advance(&Step { round, selection, is_last: true, ..step.clone() })
+                        self.solver.advance(&Step {
+                            round,
+                            selection,
+                            is_last: true,
+                            ..step.clone()
+                        })
                     }?;
                 }
             }
@@ -148,4 +156,3 @@ impl<'a> Referee<'a> {
         Ok(!stops.contains(&0))
     }
 }
-

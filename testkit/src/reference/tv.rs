@@ -25,7 +25,15 @@ pub struct Solution {
 impl Problem {
     pub fn new(shape: [usize; 3], iterations: usize) -> Self {
         let (anisotropic, nonnegative) = (false, false);
-        Self { shape, lambda: 0.04, iterations, tolerance: 0.0, anisotropic, nonnegative, step_divisor: 26 }
+        Self {
+            shape,
+            lambda: 0.04,
+            iterations,
+            tolerance: 0.0,
+            anisotropic,
+            nonnegative,
+            step_divisor: 26,
+        }
     }
 
     pub fn pixels(&self) -> usize {
@@ -56,7 +64,8 @@ impl Problem {
                 let mut value = f64::from(input[pixel]);
                 for axis in 0..rank {
                     let at = axis * pixels + pixel;
-                    let inflow = if position(pixel, axis) > 0 { lead[at - strides[axis]] } else { 0.0 };
+                    let inflow =
+                        if position(pixel, axis) > 0 { lead[at - strides[axis]] } else { 0.0 };
                     value -= lambda * (lead[at] - inflow);
                 }
                 value = if self.nonnegative { value.max(0.0) } else { value };
