@@ -23,3 +23,4 @@ gpu-bundle: $(LIBRARY) $(C_TESTS) $(EXAMPLES) $(PICTURES)/camera.pgm
 	install tools/run-bundle $(BUNDLE)/run
 	$(call bundle_rust,test --release --test '*',tests)
 	$(call bundle_rust,bench --bench '*',benches)
+	$(bundle_python)

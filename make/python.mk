@@ -12,8 +12,18 @@ test-python: $(LIBRARY) $(VENV)/python.installed
 wheel: | $(VENV)/bin/python
 	env -u NVCC $(VENV)/bin/python -m pip wheel --no-deps --wheel-dir target/wheels .
 
-test-python-installs: $(LIBRARY) $(VENV)/python-installs.installed
-	env -u NVCC $(VENV)/bin/python $(PACKAGE)/tests/installs.py
+# Builds the last commit twice, which takes minutes, so `make test` leaves it out.
+test-python-installs: $(VENV)/python-installs.installed
+	$(VENV)/bin/python $(PACKAGE)/tests/installs.py
 
 gallery: $(LIBRARY) $(VENV)/python-gallery.installed
 	$(FROM_CHECKOUT) $(VENV)/bin/python tools/gallery.py docs/images
+
+# The package's part of the recipe of gpu-bundle.
+define bundle_python
+	install -Dm644 -t $(BUNDLE)/python $(PACKAGE)/benchmark.py
+	install -Dm644 -t $(BUNDLE)/python/recore $(PACKAGE)/recore/*.py
+	install -Dm644 -t $(BUNDLE)/python/tests $(PACKAGE)/tests/*.py $(PACKAGE)/tests/api.txt
+	install -D $(PACKAGE)/run-in-bundle $(BUNDLE)/tests/python
+	install -D $(PACKAGE)/run-in-bundle $(BUNDLE)/benches/python
+endef

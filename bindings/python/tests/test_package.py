@@ -58,6 +58,21 @@ def test_docstrings_name_every_parameter_and_their_examples_hold(name):
 
 
 @in_checkout
+def test_the_manual_runs(tmp_path, monkeypatch, rng):
+    *_, da = (pytest.importorskip(name) for name in ("skimage", "zarr", "dask.array"))
+    snippets = re.findall(
+        "```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text(), re.DOTALL
+    )
+    monkeypatch.chdir(tmp_path)
+    da.from_array(rng.integers(0, 4000, (80, 9, 9)), (40, 9, 9)).to_zarr("scan.zarr")
+    names = {}
+    for snippet in snippets:
+        if "import cupy" not in snippet:
+            exec(snippet, names)  # noqa: S102
+    assert 1 < names["dimension"] < 2 < names["fit"].dimension < 3
+
+
+@in_checkout
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_structs_and_constants_match_the_header():
     structs = {

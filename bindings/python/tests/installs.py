@@ -1,0 +1,75 @@
+"""Installs the last commit as a user would, from a wheel and from a git URL, and tries each.
+
+It builds the library twice, with the nvcc that the build fetches, so it takes minutes.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+CHECKOUT = TESTS.parents[2]
+FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
+GENERATIONS = ["19", "22", "23"]
+
+
+def run(*command, **more):
+    print("+", *command, flush=True)
+    return subprocess.run(command, check=True, text=True, **more).stdout
+
+
+def install(folder, requirement, **more):
+    venv.create(folder, with_pip=True)
+    pip = [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
+    run(*pip, requirement, "pytest", **more)
+
+
+def check(folder, *tests):
+    """Uses an installation from outside the checkout, with no toolkit and nothing on the PATH."""
+    bare = {"cwd": folder, "env": {"PATH": str(folder / "bin")}}
+    (lib,) = folder.glob("lib/python*/site-packages/recore/lib")
+    report = run("python", "-m", "recore", stdout=subprocess.PIPE, **bare)
+    print(report)
+    assert str(lib) in report and "no GPU kernels" not in report
+    kernels = len(list(CHECKOUT.glob("kernels/*.cu")))
+    assert (lib / "librecore.so.1").read_bytes().count(FATBIN_MAGIC) >= kernels
+    assert sorted(path.parent.name for path in lib.glob("ccpi/*/libcilregcuda.so")) == GENERATIONS
+    assert "--undo" in run("recore-upgrade-ccpi", "--help", stdout=subprocess.PIPE, **bare)
+    shutil.copytree(TESTS, folder / "tests")
+    run("pytest", "--quiet", *(f"tests/{name}" for name in tests), **bare)
+
+
+def check_manylinux(wheel):
+    audit = [sys.executable, "-m", "auditwheel", "show", "--json", wheel]
+    tag = json.loads(run(*audit, stdout=subprocess.PIPE))["overall_tag"]
+    assert tag.startswith("manylinux") and wheel.name.endswith(f"-py3-none-{tag}.whl"), tag
+
+
+def main(work):
+    for name in "NVCC", "RECORE_LIBRARY", "PYTHONPATH":
+        os.environ.pop(name, None)
+    # Both builds start from the crates that the checkout has compiled, and leave its own alone.
+    os.environ["CARGO_TARGET_DIR"] = str(work / "target")
+    if (CHECKOUT / "target/release").exists():
+        shutil.copytree(CHECKOUT / "target/release", work / "target/release", symlinks=True)
+
+    run("git", "clone", "--quiet", CHECKOUT, work / "clone")
+    # By way of a source archive, which thereby proves to be complete.
+    run(sys.executable, "-m", "build", "--outdir", work / "dist", work / "clone")
+    (wheel,) = work.glob("dist/*.whl")
+    check_manylinux(wheel)
+    install(work / "from-wheel", wheel)
+    check(work / "from-wheel", "")
+
+    install(work / "from-git", f"git+{(work / 'clone').as_uri()}")
+    check(work / "from-git", "test_package.py", "test_tv.py")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder).resolve())
