@@ -4,7 +4,8 @@ import numpy as np
 
 
 def assert_same(actual, expected):
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=0, equal_nan=False, strict=True)
+    assert actual.dtype == expected.dtype
+    assert_close(actual, expected, 0)
 
 
 def assert_close(actual, expected, within=2e-5):

@@ -64,17 +64,21 @@ def test_any_layout_in_memory(job, form, clean, tmp_path):
 
 
 @each_job
-@pytest.mark.parametrize("dtype", ["f8", "f2", "u1", "i1", "i2", "i4", "i8", "bool"])
-def test_any_dtype_keeps_its_values(package, job, dtype, clean):
+@pytest.mark.parametrize("dtype", [*"?bBhHiIlLedg", ">u2", ">f8"])
+def test_any_dtype_keeps_its_values(job, dtype, clean):
     typed = clean.astype(dtype)
+    assert_same(job(typed), job(typed.astype(np.float32)))
+
+
+# Not every pair, since CuPy compiles kernels for each.
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [*((name, "f8") for name in JOBS), *(("tv", dtype) for dtype in ("f2", "u1", "i8", "bool"))],
+)
+def test_dtypes_of_any_kind(package, name, dtype, clean):
+    job, typed = JOBS[name], clean.astype(dtype)
     expected = job(package.put(typed.astype(np.float32)))
     assert_same(package.get(job(package.put(typed))), package.get(expected))
-
-
-@each_job
-@pytest.mark.parametrize("dtype", ["u2", ">u2", "u4", "u8", ">f8", "longdouble"])
-def test_dtypes_of_numpy_alone(job, dtype, clean):
-    assert_same(job(clean.astype(dtype)), job(clean))
 
 
 @each_job

@@ -11,8 +11,8 @@ import pytest
 import recore
 from helpers import assert_same
 
-# Each would take many minutes, even on a GPU.
-ENDLESS = 10**8
+# Each would take seconds on the fastest GPU.
+ENDLESS = 2_000_000
 LONG_JOBS = {
     "tv": lambda image, **more: recore.tv_denoise(image, 20, max_num_iter=ENDLESS, **more),
     "srad": lambda image, **more: recore.srad(image, ENDLESS, **more),
@@ -35,6 +35,9 @@ def one_thread():
 @pytest.mark.parametrize("job", LONG_JOBS.values(), ids=LONG_JOBS)
 def test_ctrl_c_stops_a_long_job(package, job, image):
     given, pressed = package.put(image), []
+    # The first call may compile and load kernels.
+    with pytest.raises(ZeroDivisionError):
+        job(given, progress=lambda fraction: 1 / 0)
 
     def press():
         pressed.append(time.monotonic())
