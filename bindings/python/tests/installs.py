@@ -3,7 +3,6 @@
 It builds the library twice, with the nvcc that the build fetches, so it takes minutes.
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,9 +10,11 @@ import sys
 import tempfile
 import venv
 from pathlib import Path
+from zipfile import ZipFile
 
 TESTS = Path(__file__).resolve().parent
 CHECKOUT = TESTS.parents[2]
+OLD_CCPI = CHECKOUT / "tests/dropin/callers/old_ccpi.c"
 FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
 GENERATIONS = ["19", "22", "23"]
 
@@ -39,15 +40,28 @@ def check(folder, *tests):
     kernels = len(list(CHECKOUT.glob("kernels/*.cu")))
     assert (lib / "librecore.so.1").read_bytes().count(FATBIN_MAGIC) >= kernels
     assert sorted(path.parent.name for path in lib.glob("ccpi/*/libcilregcuda.so")) == GENERATIONS
-    assert "--undo" in run("recore-upgrade-ccpi", "--help", stdout=subprocess.PIPE, **bare)
+    check_upgrade(folder, bare)
     shutil.copytree(TESTS, folder / "tests")
     run("pytest", "--quiet", *(f"tests/{name}" for name in tests), **bare)
 
 
+def check_upgrade(folder, bare):
+    old = ["cc", "-shared", "-fPIC", "-DGENERATION=23", OLD_CCPI, "-lm"]
+    run(*old, "-o", folder / "libcilregcuda.so")
+    assert "from recore" in run("recore-upgrade-ccpi", folder, stdout=subprocess.PIPE, **bare)
+
+
 def check_manylinux(wheel):
-    audit = [sys.executable, "-m", "auditwheel", "show", "--json", wheel]
-    tag = json.loads(run(*audit, stdout=subprocess.PIPE))["overall_tag"]
-    assert tag.startswith("manylinux") and wheel.name.endswith(f"-py3-none-{tag}.whl"), tag
+    """`repair` fails if the wheel needs more than its tag allows, and grafts in what it lacks."""
+    _, tag = wheel.stem.split("-py3-none-")
+    # The stand-ins are never loaded in the wheel. They find these two once they are in a CCPi.
+    elsewhere = ["--exclude=libcilregcuda-original.so", "--exclude=librecore.so.1"]
+    tools = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    audited = wheel.parent / "audited"
+    run("auditwheel", "repair", f"--plat={tag}", *elsewhere, "-w", audited, wheel, env=tools)
+    with ZipFile(wheel) as before, ZipFile(audited / wheel.name) as after:
+        grafted = {file for file in after.namelist() if ".so" in file} - set(before.namelist())
+    assert tag.startswith("manylinux_") and not grafted
 
 
 def main(work):
