@@ -1,5 +1,7 @@
 """Poisson blending."""
 
+from collections.abc import Sized
+
 from . import _abi
 from ._errors import integer, number
 from ._job import Backend, Job, Progress, new_options
@@ -78,7 +80,7 @@ def poisson_blend(
             raise TypeError(f"out has dtype {out.dtype}, which cannot hold 0 to 255")
 
     options = new_options(_abi.BlendOptions, kind, backend, device)
-    if len(offset) != 2:
+    if not isinstance(offset, Sized) or len(offset) != 2:
         raise ValueError(f"offset is {offset}, but must be a row and a column")
     options.offset_y, options.offset_x = (integer("offset", at, -(2**63)) for at in offset)
     options.tolerance = number("tol", tol)

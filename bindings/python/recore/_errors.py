@@ -13,10 +13,6 @@ class RecoreError(RuntimeError):
     """
 
 
-class Refusal(ValueError):
-    """The library refused a call, and left its outputs untouched."""
-
-
 def last_message() -> str:
     """Why this thread's latest call failed, without the C function's name."""
     message: str = _abi.library.recore_last_error().decode(errors="replace")
@@ -30,7 +26,7 @@ def check(status: int, python_names: Mapping[str, str] | None = None) -> None:
     message = last_message()
     if status == _abi.INVALID_ARGUMENT:
         subject, space, rest = message.partition(" ")
-        raise Refusal((python_names or {}).get(subject, subject) + space + rest)
+        raise ValueError((python_names or {}).get(subject, subject) + space + rest)
     raise (MemoryError if status == _abi.OUT_OF_MEMORY else RecoreError)(message)
 
 

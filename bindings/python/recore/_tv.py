@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _abi
-from ._errors import Refusal, integer, number
+from ._errors import integer, number
 from ._job import Backend, Job, Progress, new_options
 from ._kinds import Array, Kind, admit, admit_beside, is_dask, require_finite
 from ._layout import Buffers, Layout, layout_of
@@ -172,7 +172,7 @@ def tv_denoise(
     options = new_options(_abi.TVOptions, kind, backend, device)
     options.lambda_ = number("weight", weight)
     options.tolerance = number("tol", tol)
-    options.iterations = iterations = integer("max_num_iter", max_num_iter)
+    options.iterations = iterations = integer("max_num_iter", max_num_iter, 0, 2**31 - 1)
     options.batch = layout.count
     options.anisotropic = not isotropic
     options.nonnegative = bool(nonnegative)
@@ -211,6 +211,8 @@ def _updating(
     state: TVState, options: _abi.TVOptions, kind: Kind, layout: Layout
 ) -> Iterator[None]:
     """Points `options` at the state's fields, for a job that updates them in place."""
+    if not isinstance(state, TVState):
+        raise TypeError(f"state is a {type(state).__name__}, but must be a recore.TVState")
     if state.resume and options.tolerance:
         raise ValueError("a run that is resumed cannot have a tol: its checks would start anew")
     if state.resume and (state.dual is None) != (state.lead is None):
@@ -240,9 +242,9 @@ def _updating(
         num_iter += options.iterations if options.lambda_ else 0
     try:
         yield
-    except BaseException as error:
+    except BaseException:
         # A refusal touches nothing, but a job that was cut off may leave the fields half written.
-        if not isinstance(error, Refusal):
+        if _abi.library.recore_last_status() != _abi.INVALID_ARGUMENT:
             state.clear()
         raise
     state.dual, state.lead, state.num_iter = dual, lead, num_iter

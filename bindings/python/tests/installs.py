@@ -40,12 +40,13 @@ def check(folder, *tests):
     kernels = len(list(CHECKOUT.glob("kernels/*.cu")))
     assert (lib / "librecore.so.1").read_bytes().count(FATBIN_MAGIC) >= kernels
     assert sorted(path.parent.name for path in lib.glob("ccpi/*/libcilregcuda.so")) == GENERATIONS
-    check_upgrade(folder, bare)
+    check_upgrade(folder / "ccpi", bare)
     shutil.copytree(TESTS, folder / "tests")
     run("pytest", "--quiet", *(f"tests/{name}" for name in tests), **bare)
 
 
 def check_upgrade(folder, bare):
+    folder.mkdir()
     old = ["cc", "-shared", "-fPIC", "-DGENERATION=23", OLD_CCPI, "-lm"]
     run(*old, "-o", folder / "libcilregcuda.so")
     assert "from recore" in run("recore-upgrade-ccpi", folder, stdout=subprocess.PIPE, **bare)

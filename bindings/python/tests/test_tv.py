@@ -144,6 +144,8 @@ def test_a_cancelled_call_leaves_an_empty_state(noise):
         ({"step_divisor": 8}, ValueError, "step_divisor is 8"),
         ({"channel_axis": 2}, ValueError, "channel_axis is 2"),
         ({"channel_axis": -2, "batch_axis": 0}, ValueError, "both axis 0"),
+        ({"max_num_iter": 2**31}, ValueError, "max_num_iter is 2147483648"),
+        ({"state": {}}, TypeError, "state is a dict"),
         ({"backend": "gpu"}, ValueError, "backend is 'gpu'"),
         ({"device": -1}, ValueError, "device is -1"),
         ({"device_memory_limit": 0}, ValueError, "device_memory_limit is 0"),
