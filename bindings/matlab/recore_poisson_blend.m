@@ -15,5 +15,5 @@ function varargout = recore_poisson_blend(varargin)
 %     'Backend'      'auto' (the default), 'cpu' or 'cuda'.
 %     'Device'       A GPU's number, counted from 0. Default: the current one.
 
-error('recore:notBuilt', 'The mex functions are not built yet: run recore_build.');
+error('recore:notBuilt', 'Run recore_build, and put the folder that it builds in first on the path.');
 end

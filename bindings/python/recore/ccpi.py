@@ -5,7 +5,8 @@ The old libcilregcuda.so is kept, as libcilregcuda-original.so, and still serves
 other regularisers. A small stand-in takes its name, with its own copy of recore beside it.
 """
 
-# `make install` installs this file alone, so it imports only the standard library.
+# `make install` installs this file alone, and it runs in CCPi's own environment. So it imports only
+# the standard library, and keeps to that of Python 3.7.
 from __future__ import annotations
 
 import argparse
@@ -54,7 +55,7 @@ class UpgradeError(Exception):
 # As a device number, 37 is refused, and so is a width of 0. So a library that is called with the
 # signature of another generation returns an error before it touches the arrays.
 SIDES = (37, 4, 3)
-VOLUME = [index * index % 17 / 16 for index in range(math.prod(SIDES))]
+VOLUME = [index * index % 17 / 16 for index in range(SIDES[0] * SIDES[1] * SIDES[2])]
 LAMBDA = 0.25
 ITERATIONS = 6
 TOLERANCE = 1e-4
@@ -88,7 +89,7 @@ def reference_fgp(step_divisor: int) -> list[float]:
         for i, ahead in enumerate(edges):
             rate = 1 / (step_divisor * LAMBDA)
             moved = {a: lead[i][a] + rate * (image[i] - image[j]) for a, j in ahead.items()}
-            length = max(1.0, math.hypot(*moved.values()))
+            length = max(1.0, math.sqrt(sum(value**2 for value in moved.values())))
             dual.append({a: value / length for a, value in moved.items()})
         following = (1 + math.sqrt(1 + 4 * momentum**2)) / 2
         weight, momentum = (momentum - 1) / following, following
@@ -268,6 +269,11 @@ def stand_in_generation(path: Path) -> int | None:
     return int(mark[1]) if mark else None
 
 
+def remove(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        path.unlink()
+
+
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -308,7 +314,7 @@ class Ccpi:
         except (UpgradeError, OSError):
             if old == self.library:
                 self.tidy()
-            self.partial.unlink(missing_ok=True)
+            remove(self.partial)
             raise
         self.librecore.parent.mkdir(exist_ok=True)
         shutil.copymode(self.folder, self.librecore.parent)
@@ -357,13 +363,13 @@ class Ccpi:
         """With the old library under its own name, removes what an upgrade adds."""
         if self.original.exists() and self.original_is_spare():
             self.original.unlink()
-        self.partial.unlink(missing_ok=True)
-        self.librecore.unlink(missing_ok=True)
+        remove(self.partial)
+        remove(self.librecore)
         with contextlib.suppress(OSError):
             self.librecore.parent.rmdir()
 
     def stage(self, source: Path, follow_symlinks: bool = True) -> Path:
-        self.partial.unlink(missing_ok=True)
+        remove(self.partial)
         shutil.copy2(source, self.partial, follow_symlinks=follow_symlinks)
         sync(self.partial)
         return self.partial
