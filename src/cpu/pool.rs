@@ -16,22 +16,27 @@ use crate::per_process::{PerProcess, lock};
 /// More threads than this only cost memory.
 const MAX_THREADS: usize = 1024;
 
-/// Threads that a job may use, the caller's included; 0 until first needed.
-static THREADS: AtomicUsize = AtomicUsize::new(0);
+/// What `set_threads` was last given.
+static CHOSEN_THREADS: AtomicUsize = AtomicUsize::new(0);
+/// Found anew in a forked child, which may have pinned itself to other CPUs.
+static DEFAULT_THREADS: PerProcess<Option<usize>> = PerProcess::new();
 static POOL: PerProcess<Option<Arc<ThreadPool>>> = PerProcess::new();
 
+/// Threads that a job may use, the caller's included.
 pub fn threads() -> usize {
-    if THREADS.load(Ordering::Relaxed) == 0 {
-        let _ =
-            THREADS.compare_exchange(0, default_threads(), Ordering::Relaxed, Ordering::Relaxed);
+    match CHOSEN_THREADS.load(Ordering::Relaxed) {
+        0 => *DEFAULT_THREADS.lock().get_or_insert_with(default_threads),
+        chosen => chosen,
     }
-    THREADS.load(Ordering::Relaxed)
 }
 
 /// Sets the number of threads for later jobs; 0 goes back to the default.
 pub fn set_threads(count: usize) {
-    let count = if count == 0 { default_threads() } else { count.min(MAX_THREADS) };
-    THREADS.store(count, Ordering::Relaxed);
+    CHOSEN_THREADS.store(count.min(MAX_THREADS), Ordering::Relaxed);
+    *DEFAULT_THREADS.lock() = None;
+    if threads() == 1 {
+        *POOL.lock() = None;
+    }
 }
 
 /// `RECORE_NUM_THREADS`, or else what the affinity mask and the container's quota allow.
