@@ -54,13 +54,15 @@ fn forks_so_far() -> u64 {
 /// Runs as the library loads. On first use would be too late for a fork that is already under way.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static COUNT_FORKS: extern "C" fn() = {
+static PREPARE_FOR_FORKS: extern "C" fn() = {
     extern "C" fn in_child() {
         FORKS.fetch_add(1, Ordering::Relaxed);
     }
     extern "C" fn on_load() {
         // SAFETY: the handler only touches an atomic.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        // Our dependencies would make these on first use, under locks that a fork could leave held.
+        let _ = (fearless_simd::Level::new(), crossbeam_epoch::default_collector());
     }
     on_load
 };
