@@ -22,7 +22,18 @@ macro_rules! cuda {
     }};
 }
 
-/// Runs `work` in the first GPU's primary context, and leaves the thread's own as it was.
+/// 0 if the thread has none.
+pub fn current_context() -> usize {
+    let mut context = 0;
+    // SAFETY: the signature is the driver's, and the pointer is to a local.
+    unsafe {
+        let get = DRIVER.get::<unsafe extern "C" fn(*mut usize) -> i32>(b"cuCtxGetCurrent");
+        get.unwrap()(&mut context);
+    }
+    context
+}
+
+/// Runs `work` in the thread's context, or failing that in the first GPU's primary one.
 pub fn in_context<R>(work: impl FnOnce() -> R) -> R {
     static PRIMARY: LazyLock<usize> = LazyLock::new(|| {
         let mut context = 0;
@@ -33,6 +44,9 @@ pub fn in_context<R>(work: impl FnOnce() -> R) -> R {
         }
         context
     });
+    if current_context() != 0 {
+        return work();
+    }
     // SAFETY: the signatures are the driver's, and the context is never released.
     unsafe {
         cuda!(cuCtxPushCurrent_v2(*PRIMARY => usize));
@@ -84,6 +98,28 @@ impl Drop for Stream {
         // SAFETY: the stream is alive, and not used again.
         in_context(|| unsafe { cuda!(cuStreamDestroy_v2(self.0 => *mut c_void)) });
     }
+}
+
+/// The device memory that nobody holds, in bytes.
+pub fn free_memory() -> usize {
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: the signature is the driver's, and the pointers are to locals.
+    in_context(|| unsafe {
+        cuda!(cuMemGetInfo_v2(&mut free => *mut usize, &mut total => *mut usize))
+    });
+    free
+}
+
+/// The address of new device memory, if there is so much.
+pub fn try_allocate(bytes: usize) -> Option<usize> {
+    let mut address = 0;
+    // SAFETY: the signature is the driver's, and the pointer is to a local.
+    let status = in_context(|| unsafe {
+        let allocate =
+            DRIVER.get::<unsafe extern "C" fn(*mut usize, usize) -> i32>(b"cuMemAlloc_v2");
+        allocate.unwrap()(&mut address, bytes)
+    });
+    (status == 0).then_some(address)
 }
 
 pub(crate) fn allocate(memory: Memory, bytes: usize) -> *mut u8 {

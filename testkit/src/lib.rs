@@ -1,6 +1,10 @@
 //! What the tests and benchmarks share: a harness, the caller's kinds of memory, and plain references.
 
+pub mod calls;
 pub mod device;
+pub mod double;
+pub mod heap;
+pub mod process;
 
 mod checks;
 mod harness;

@@ -1,0 +1,429 @@
+//! Every export that takes arguments or reaches the driver.
+
+use recore::ffi::blend::*;
+use recore::ffi::boxcount::*;
+use recore::ffi::legacy::{ccpi::*, cs344::*, fastbc::*, ilab::*, rodinia::*};
+use recore::ffi::library::*;
+use recore::ffi::srad::*;
+use recore::ffi::tv::*;
+
+use super::caller::{Caller, Element, Role};
+
+type Bound = Box<dyn Fn()>;
+
+pub struct Export {
+    /// The symbol, and after a slash the variant, if it has several.
+    pub name: &'static str,
+    pub(super) bind: fn(&mut Caller) -> Bound,
+}
+
+/// Those that have both back ends and let the caller choose.
+pub const WHOLE_JOBS: [&str; 7] = [
+    "recore_tv_denoise",
+    "recore_tv_denoise/resumed",
+    "recore_poisson_blend",
+    "recore_poisson_blend/jacobi",
+    "recore_srad",
+    "recore_srad/mapped",
+    "recore_box_count",
+];
+
+/// Evaluates a call's arguments now, and gives a closure that makes the call.
+macro_rules! bind {
+    ($function:ident($($argument:expr),* $(,)?)) => { bind!($function [] $($argument,)*) };
+    ($function:ident [$($bound:ident)*] $next:expr, $($rest:expr,)*) => {{
+        let argument = $next;
+        bind!($function [$($bound)* argument] $($rest,)*)
+    }};
+    ($function:ident [$($bound:ident)*]) => {
+        Box::new(move || {
+            #[allow(unused_unsafe)]
+            // SAFETY: the `Caller` outlives the closure, and its only faults are ones to be refused.
+            let _ = unsafe { $function($($bound),*) };
+        })
+    };
+}
+
+macro_rules! export {
+    ($name:expr, $bind:expr) => {
+        Export { name: $name, bind: $bind }
+    };
+}
+
+/// An arithmetic function, from the kinds of its arguments before `tile_len` and `sz`.
+macro_rules! arithmetic {
+    ($function:ident($($kind:ident),*)) => {
+        export!(stringify!($function), |c| {
+            bind!($function($($kind(c)),*, c.int(256, 1..), c.length(pixels(c))))
+        })
+    };
+}
+
+#[rustfmt::skip]
+pub static EXPORTS: &[Export] = &[
+    export!("recore_tv_denoise", |c| tv(c, false, false)),
+    export!("recore_tv_denoise/resumed", |c| tv(c, true, false)),
+    export!("recore_tv_denoise/limited", |c| tv(c, false, true)),
+    export!("recore_poisson_blend", |c| blend(c, true)),
+    export!("recore_poisson_blend/jacobi", |c| blend(c, false)),
+    export!("recore_srad", |c| srad(c, 0.0)),
+    export!("recore_srad/mapped", |c| srad(c, 2.0)),
+    export!("recore_box_count", box_count),
+    export!("recore_fractal_dimension", fractal_dimension),
+    export!("recore_fit_box_counts", fit_box_counts),
+    export!("recore_box_levels", box_levels),
+    export!("recore_tv_defaults", |c| defaults(c, recore_tv_defaults)),
+    export!("recore_blend_defaults", |c| defaults(c, recore_blend_defaults)),
+    export!("recore_srad_defaults", |c| defaults(c, recore_srad_defaults)),
+    export!("recore_box_defaults", |c| defaults(c, recore_box_defaults)),
+    export!("recore_check_backend", |c| bind!(recore_check_backend(c.int(c.setup.backend as i32, 0..=2)))),
+    export!("recore_set_num_threads", |c| bind!(recore_set_num_threads(c.amount(0, 0)))),
+
+    export!("TV_FGP_GPU_main", ccpi),
+    export!("recore_ccpi_fgp", later_ccpi),
+    export!("your_blend", |c| cs344(c, your_blend)),
+    export!("_Z10your_blendPK6uchar4mmS1_PS_", |c| cs344(c, your_blend_mangled)),
+    export!("srad_cuda_1", srad_terms),
+    export!("srad_cuda_2", srad_step),
+    export!("CudaBC2D", |c| fastbc(c, 2, CudaBC2D)),
+    export!("CudaBC3D", |c| fastbc(c, 3, CudaBC3D)),
+    export!("CudaBC4D", |c| fastbc(c, 4, CudaBC4D)),
+    export!("_Z8CudaBC2DPKhxhjiPj", |c| fastbc(c, 2, mangled_2d)),
+    export!("_Z8CudaBC3DPKhxhjiPj", |c| fastbc(c, 3, mangled_3d)),
+    export!("_Z8CudaBC4DPKhxhjiPj", |c| fastbc(c, 4, mangled_4d)),
+
+    arithmetic!(cuda_c_inplaceAddScalar(result, scalar)),
+    arithmetic!(cuda_c_inplaceAddHostScalar(result, value)),
+    arithmetic!(cuda_c_inplaceAddImages(result, image)),
+    arithmetic!(cuda_c_addScalar(image, scalar, result)),
+    arithmetic!(cuda_c_addHostScalar(image, value, result)),
+    arithmetic!(cuda_c_addImages(image, image, result)),
+    arithmetic!(cuda_c_inplaceSubtractScalar(result, scalar)),
+    arithmetic!(cuda_c_inplaceSubtractHostScalar(result, value)),
+    arithmetic!(cuda_c_inplaceSubtractImages(result, image)),
+    arithmetic!(cuda_c_subtractScalar(image, scalar, result)),
+    arithmetic!(cuda_c_subtractHostScalar(image, value, result)),
+    arithmetic!(cuda_c_subtractImages(image, image, result)),
+    arithmetic!(cuda_c_inplaceMultiplyScalar(result, scalar)),
+    arithmetic!(cuda_c_inplaceMultiplyHostScalar(result, value)),
+    arithmetic!(cuda_c_inplaceMultiplyImages(result, image)),
+    arithmetic!(cuda_c_multiplyScalar(image, scalar, result)),
+    arithmetic!(cuda_c_multiplyHostScalar(image, value, result)),
+    arithmetic!(cuda_c_multiplyImages(image, image, result)),
+    arithmetic!(cuda_c_inplaceDivideScalar(result, scalar)),
+    arithmetic!(cuda_c_inplaceDivideHostScalar(result, value)),
+    arithmetic!(cuda_c_inplaceDivideImages(result, image)),
+    arithmetic!(cuda_c_divideScalar(image, scalar, result)),
+    arithmetic!(cuda_c_divideHostScalar(image, value, result)),
+    arithmetic!(cuda_c_divideImages(image, image, result)),
+    arithmetic!(cuda_c_takeMax(image, image, result)),
+    arithmetic!(cuda_c_abs(result)),
+    arithmetic!(cuda_c_inplaceRectify(result)),
+    arithmetic!(cuda_c_clear(result, value)),
+    arithmetic!(cuda_c_inplaceClamp(result, value, value)),
+    arithmetic!(cuda_c_inplaceNormalize(result, scalar, scalar, value, value)),
+    arithmetic!(cuda_c_squared(image, result)),
+    arithmetic!(cuda_c_sqrt(image, result)),
+    arithmetic!(cuda_c_quadEnergy(image, image, result)),
+    arithmetic!(cuda_c_getMin(image, answer, scratch)),
+    arithmetic!(cuda_c_getMax(image, answer, scratch)),
+    arithmetic!(cuda_c_getSum(image, answer, scratch)),
+    arithmetic!(cuda_c_getAvg(image, answer, scratch)),
+    arithmetic!(cuda_c_findMin(image, answer, index)),
+    arithmetic!(cuda_c_findMax(image, answer, index)),
+    export!("cuda_c_inplaceAttenuateBorders", attenuate_borders),
+];
+
+fn pixels(c: &Caller) -> usize {
+    c.setup.shape[0] * c.setup.shape[1]
+}
+
+fn voxels(c: &Caller) -> usize {
+    c.setup.shape.iter().product()
+}
+
+fn defaults<T: 'static, Status: 'static>(
+    c: &mut Caller,
+    fill: unsafe extern "C" fn(*mut T, usize) -> Status,
+) -> Bound {
+    // As bytes, since options need no alignment.
+    let options = c.on_host(|c| c.results::<u8>(Role::Output, Element::Exact, size_of::<T>()));
+    bind!(fill(options.cast(), c.size_of::<T>()))
+}
+
+fn tv(c: &mut Caller, resumed: bool, limited: bool) -> Bound {
+    let [width, height, depth] = c.setup.shape;
+    let batch = if resumed { 2 } else { 1 };
+    let len = voxels(c) * batch;
+    let [input, output] = c.pair(|c, role| c.floats(role, len));
+    let limit = if limited { 5 * len * size_of::<f32>() } else { 0 };
+    let mut options = recore_tv_options {
+        size: c.size_of::<recore_tv_options>(),
+        placement: c.placement(),
+        lambda: c.parameter(0.1),
+        // Checked, and never met.
+        tolerance: c.parameter(if resumed { 1e-12 } else { 0.0 }),
+        iterations: c.long(c.setup.iterations.into(), 0..1 << 31),
+        batch: c.extent(batch),
+        anisotropic: c.int(0, ..),
+        nonnegative: c.int(0, ..),
+        step_divisor: c.long(12, 12..=26),
+        device_memory_limit: c.long(limit as i64, 0..),
+        iterations_done: c.long(if resumed { 3 } else { 0 }, 0..1 << 31),
+        ..Default::default()
+    };
+    if resumed {
+        let len = len * if depth == 1 { 2 } else { 3 };
+        options.initial_dual = c.floats(Role::OptionalInput, len);
+        options.initial_lead = c.floats(Role::OptionalInput, len);
+        options.final_dual = c.floats(Role::OptionalOutput, len);
+        options.final_lead = c.floats(Role::OptionalOutput, len);
+    }
+    let reports = c.results(Role::OptionalOutput, Element::Float, batch);
+    let [width, height, depth] = [width, height, depth].map(|side| c.extent(side));
+    bind!(recore_tv_denoise(input, output, width, height, depth, c.options(options), reports))
+}
+
+fn ccpi(c: &mut Caller) -> Bound {
+    let ([width, height, depth], len) = (c.setup.shape, voxels(c));
+    let [input, output] = c.pair(|c, role| c.floats(role, len));
+    bind!(TV_FGP_GPU_main(
+        input,
+        output,
+        c.floats(Role::OptionalOutput, 2),
+        c.parameter(0.1),
+        c.iterations(0),
+        c.parameter(1e-12),
+        c.int(0, ..),
+        c.int(0, ..),
+        c.amount(width, 1),
+        c.amount(height, 1),
+        c.amount(depth, i32::MIN),
+    ))
+}
+
+fn later_ccpi(c: &mut Caller) -> Bound {
+    let ([width, height, depth], len) = (c.setup.shape, voxels(c));
+    let [input, output] = c.pair(|c, role| c.floats(role, len));
+    bind!(recore_ccpi_fgp(
+        input,
+        output,
+        c.floats(Role::OptionalOutput, 2),
+        c.parameter(0.1),
+        c.iterations(0),
+        c.parameter(0.0),
+        c.int(1, ..),
+        c.int(1, ..),
+        c.int(0, -1..),
+        c.amount(width, 1),
+        c.amount(height, 1),
+        c.amount(depth, i32::MIN),
+        c.int(12, 12..=26),
+    ))
+}
+
+/// For each pixel, whether it lies in a rectangle over most of the image.
+fn pasted(c: &Caller) -> impl Iterator<Item = bool> + use<> {
+    let [width, height, _] = c.setup.shape;
+    let within = |at: usize, side: usize| at > side / 8 && at < side - side / 8;
+    (0..height).flat_map(move |y| (0..width).map(move |x| within(x, width) && within(y, height)))
+}
+
+/// No pixel is white.
+fn colours(c: &Caller, channels: usize) -> Vec<u8> {
+    c.noise().take(pixels(c) * channels).map(|value| (value * 200.0) as u8).collect()
+}
+
+fn picture(c: &mut Caller, role: Role, channels: usize) -> *mut u8 {
+    c.array(role, Element::GreyLevel, &colours(c, channels))
+}
+
+fn blend(c: &mut Caller, converge: bool) -> Bound {
+    let [width, height, _] = c.setup.shape;
+    let source = picture(c, Role::Input, 3);
+    let mask: Vec<u8> = pasted(c).map(u8::from).collect();
+    let mask = c.array(Role::OptionalInput, Element::GreyLevel, &mask);
+    let [dest, output] = c.pair(|c, role| picture(c, role, 3));
+    let options = recore_blend_options {
+        size: c.size_of::<recore_blend_options>(),
+        placement: c.placement(),
+        offset_x: c.long(0, ..),
+        offset_y: c.long(0, ..),
+        iterations: if converge { RECORE_BLEND_CONVERGE } else { c.iterations(-1).into() },
+        tolerance: c.parameter(0.05).into(),
+        ..Default::default()
+    };
+    bind!(recore_poisson_blend(
+        source,
+        mask,
+        c.extent(width),
+        c.extent(height),
+        dest,
+        output,
+        c.extent(width),
+        c.extent(height),
+        c.int(3, 3..=4),
+        c.options(options),
+    ))
+}
+
+fn cs344(
+    c: &mut Caller,
+    blend: unsafe extern "C" fn(*const uchar4, usize, usize, *const uchar4, *mut uchar4),
+) -> Bound {
+    let [width, height, _] = c.setup.shape;
+    let mut source = colours(c, 4);
+    let pixels = source.chunks_mut(4).zip(pasted(c));
+    pixels.filter(|(_, pasted)| !pasted).for_each(|(pixel, _)| pixel.fill(255));
+    let source = c.array(Role::Input, Element::GreyLevel, &source);
+    let [dest, output] = c.pair(|c, role| picture(c, role, 4));
+    let [rows, cols] = [height, width].map(|side| c.extent(side) as usize);
+    bind!(blend(source.cast_const().cast(), rows, cols, dest.cast_const().cast(), output.cast()))
+}
+
+fn srad(c: &mut Caller, log_scale: f32) -> Bound {
+    let [width, height, _] = c.setup.shape;
+    let [input, output] = c.pair(|c, role| c.floats(role, width * height));
+    let options = recore_srad_options {
+        size: c.size_of::<recore_srad_options>(),
+        placement: c.placement(),
+        region_x: c.long(0, 0..width as i64),
+        region_y: c.long(0, 0..height as i64),
+        region_width: c.long(0, 0..=width as i64),
+        region_height: c.long(0, 0..=height as i64),
+        iterations: c.iterations(0).into(),
+        lambda: c.parameter(0.5),
+        log_scale: c.parameter(log_scale),
+        ..Default::default()
+    };
+    bind!(recore_srad(input, output, c.extent(width), c.extent(height), c.options(options)))
+}
+
+fn srad_terms(c: &mut Caller) -> Bound {
+    let [east, west, north, south] = [(); 4].map(|()| result(c));
+    let (image, coefficient) = (image(c), result(c));
+    let [cols, rows] = [0, 1].map(|axis| c.amount(c.setup.shape[axis], 1));
+    let (q0sqr, block) = (c.parameter(0.1), c.int(16, ..));
+    bind!(srad_cuda_1(east, west, north, south, image, coefficient, cols, rows, q0sqr, block))
+}
+
+fn srad_step(c: &mut Caller) -> Bound {
+    let [east, west, north, south] = [(); 4].map(|()| image(c));
+    let (result, coefficient) = (result(c), image(c));
+    let [cols, rows] = [0, 1].map(|axis| c.amount(c.setup.shape[axis], 1));
+    let (step, q0sqr, block) = (c.parameter(0.5), c.parameter(0.1), c.int(16, ..));
+    bind!(srad_cuda_2(
+        east,
+        west,
+        north,
+        south,
+        result,
+        coefficient,
+        cols,
+        rows,
+        step,
+        q0sqr,
+        block
+    ))
+}
+
+/// Sparse, but never empty.
+fn grid(c: &mut Caller, len: usize) -> *const u8 {
+    let mut grid: Vec<u8> = c.noise().take(len).map(|value| u8::from(value < 0.05)).collect();
+    grid[0] = 1;
+    c.array(Role::Input, Element::Exact, &grid)
+}
+
+fn shape(c: &mut Caller) -> *const i64 {
+    let shape = c.setup.shape.map(|side| c.extent(side));
+    c.on_host(|c| c.array(Role::Input, Element::Exact, &shape))
+}
+
+fn box_options(c: &mut Caller) -> *const recore_box_options {
+    let options = recore_box_options {
+        size: c.size_of::<recore_box_options>(),
+        placement: c.placement(),
+        device_memory_limit: c.long(0, 0..),
+        ..Default::default()
+    };
+    c.options(options)
+}
+
+/// With no grid to address, no extent is too large.
+fn box_levels(c: &mut Caller) -> Bound {
+    let shape = c.setup.shape.map(|side| c.long(side as i64, 1..));
+    let shape = c.on_host(|c| c.array(Role::Input, Element::Exact, &shape));
+    bind!(recore_box_levels(shape, c.int(3, 2..=4)))
+}
+
+fn box_count(c: &mut Caller) -> Bound {
+    let (grid, counts) = (grid(c, voxels(c)), c.results(Role::Output, Element::Exact, 30));
+    let (rank, levels) = (c.int(3, 2..=4), c.int(30, 1..=RECORE_BOX_MAX_LEVELS));
+    bind!(recore_box_count(grid, shape(c), rank, counts, levels, box_options(c)))
+}
+
+fn fractal_dimension(c: &mut Caller) -> Bound {
+    let (grid, fit) = (grid(c, voxels(c)), c.results(Role::Output, Element::Exact, 1));
+    let (rank, [least, most]) = (c.int(3, 2..=4), [(); 2].map(|()| c.long(0, 0..)));
+    bind!(recore_fractal_dimension(grid, shape(c), rank, least, most, fit, box_options(c)))
+}
+
+fn fit_box_counts(c: &mut Caller) -> Bound {
+    let counts = [81, 27, 9, 3, 1].map(|count| c.long(count, 0..));
+    let counts = c.on_host(|c| c.array(Role::Input, Element::Exact, &counts));
+    let (levels, [least, most]) = (c.int(5, 1..=63), [(); 2].map(|()| c.long(0, 0..)));
+    let fit = c.results(Role::Output, Element::Exact, 1);
+    bind!(recore_fit_box_counts(counts, levels, least, most, fit))
+}
+
+fn fastbc<Status: 'static>(
+    c: &mut Caller,
+    rank: u32,
+    count: unsafe extern "C" fn(*const u8, i64, u8, u32, i32, *mut u32) -> Status,
+) -> Bound {
+    let bits = (voxels(c).ilog2() / rank).max(2) as u8;
+    let (side, levels) = (1_usize << bits, usize::from(bits) - 1);
+    bind!(count(
+        grid(c, side.pow(rank)),
+        c.extent(side),
+        c.integer(bits, &[0, 63, 64, u8::MAX], bits..=bits),
+        c.integer(128, &[0, u32::MAX], ..),
+        c.amount(levels, 0),
+        c.results(Role::Output, Element::Exact, levels),
+    ))
+}
+
+fn attenuate_borders(c: &mut Caller) -> Bound {
+    let (image, border, tile) = (result(c), c.int(3, 0..), c.int(256, 1..));
+    let [width, height] = [0, 1].map(|axis| c.length(c.setup.shape[axis]));
+    bind!(cuda_c_inplaceAttenuateBorders(image, border, tile, width, height))
+}
+
+fn image(c: &mut Caller) -> *mut f32 {
+    c.input(pixels(c))
+}
+
+fn result(c: &mut Caller) -> *mut f32 {
+    c.output(pixels(c))
+}
+
+fn scalar(c: &mut Caller) -> *mut f32 {
+    c.input(1)
+}
+
+fn value(c: &mut Caller) -> f32 {
+    c.operand(1.25)
+}
+
+fn answer(c: &mut Caller) -> *mut f32 {
+    c.output(1)
+}
+
+fn index(c: &mut Caller) -> *mut i32 {
+    c.results(Role::Output, Element::Exact, 1)
+}
+
+/// recore needs none.
+fn scratch(_: &mut Caller) -> *mut f32 {
+    std::ptr::null_mut()
+}

@@ -1,0 +1,385 @@
+//! How the double answers each call.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::{ptr, slice};
+
+use super::memory::{Kind, Memory};
+use super::{CODE_FROM_THE_FUTURE, CONTEXT_LOST};
+
+const NOT_INITIALISED: i32 = 3;
+const INVALID_CONTEXT: i32 = 201;
+const CONTEXT_DESTROYED: i32 = 709;
+const SHARED_BYTES: usize = 227 << 10;
+
+thread_local! {
+    static STACK: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
+
+/// This thread's contexts, the current one last.
+pub fn context_stack() -> Vec<usize> {
+    STACK.with_borrow(Vec::clone)
+}
+
+pub struct Driver {
+    pub devices: usize,
+    pub has_pools: bool,
+    pub memory: Memory,
+    /// A function that always fails, and its code.
+    pub broken: Option<(&'static str, i32)>,
+    /// The call that finds `calls` this long fails, with this code.
+    pub fault: Option<(usize, i32)>,
+    pub is_lost: bool,
+    pub calls: Vec<&'static str>,
+    /// The device of the latest launch.
+    pub launched_on: Option<usize>,
+    /// How many bytes have come from the device.
+    pub downloaded: usize,
+    /// Over all threads.
+    pub contexts_pushed: usize,
+    is_initialised: bool,
+    contexts: BTreeMap<usize, Context>,
+    objects: BTreeMap<usize, Object>,
+    handles_made: usize,
+}
+
+struct Context {
+    device: usize,
+    /// `None` from a reset until the next retain.
+    id: Option<usize>,
+}
+
+struct Object {
+    kind: &'static str,
+    /// 0 for a pool.
+    context: usize,
+    /// For a function, the dynamic shared memory that it may have.
+    shared_bytes: usize,
+}
+
+/// `CUlaunchConfig`, as far as it matters here.
+#[repr(C)]
+struct Launch {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: usize,
+}
+
+impl Default for Driver {
+    fn default() -> Self {
+        Self {
+            devices: 1,
+            has_pools: true,
+            memory: Memory { capacity: 16 << 30, allocations: BTreeMap::new() },
+            broken: None,
+            fault: None,
+            is_lost: false,
+            calls: Vec::new(),
+            launched_on: None,
+            downloaded: 0,
+            contexts_pushed: 0,
+            is_initialised: false,
+            contexts: BTreeMap::new(),
+            objects: BTreeMap::new(),
+            handles_made: 0,
+        }
+    }
+}
+
+/// A primary context keeps its handle through a reset.
+fn primary(device: usize) -> usize {
+    0x100 + device
+}
+
+fn int(argument: usize) -> usize {
+    argument as u32 as usize
+}
+
+/// # Safety
+/// `address` is that of a writable `T`.
+unsafe fn put<T>(address: usize, value: T) {
+    // SAFETY: passed on to our caller.
+    unsafe { (address as *mut T).write(value) }
+}
+
+fn gives_something_up(function: &str) -> bool {
+    let verbs = ["Pop", "Destroy", "Release", "Unload", "FreeHost", "Free_v2"];
+    verbs.iter().any(|verb| function.contains(verb))
+}
+
+fn survives_a_lost_context(function: &str) -> bool {
+    let families = ["cuInit", "cuGetError", "cuDevice", "cuCtxGet", "cuCtxP", "cuMemPool"];
+    families.iter().any(|family| function.starts_with(family))
+}
+
+impl Driver {
+    /// How many there are of "stream", "event", "module" or "pool".
+    pub fn count(&self, kind: &str) -> usize {
+        self.objects.values().filter(|object| object.kind == kind).count()
+    }
+
+    pub fn allocations(&self) -> Vec<Kind> {
+        self.memory.allocations.values().map(|allocation| allocation.kind).collect()
+    }
+
+    pub fn live_contexts(&self) -> usize {
+        self.contexts.values().filter(|context| context.id.is_some()).count()
+    }
+
+    /// # Safety
+    /// The arguments are as the driver's manual asks for that function.
+    pub(super) unsafe fn answer(&mut self, function: &'static str, arguments: [usize; 6]) -> i32 {
+        let fault = self.fault.filter(|&(at, _)| at == self.calls.len()).map(|(_, code)| code);
+        self.calls.push(function);
+        self.is_lost |= fault == Some(CONTEXT_LOST);
+        if self.is_lost && !survives_a_lost_context(function) {
+            return CONTEXT_LOST;
+        }
+        let broken = self.broken.filter(|&(name, _)| name == function).map(|(_, code)| code);
+        match fault.or(broken) {
+            Some(code) if !gives_something_up(function) => code,
+            // As with `close`, the thing is gone even so: the error is one from earlier work.
+            // SAFETY: passed on to our caller.
+            code => unsafe { self.perform(function, arguments) }.err().or(code).unwrap_or(0),
+        }
+    }
+
+    /// # Safety
+    /// As for `answer`.
+    #[allow(unsafe_op_in_unsafe_fn, reason = "each pointer is one that the manual asks for")]
+    unsafe fn perform(&mut self, function: &str, [a, b, c, d, ..]: [usize; 6]) -> Result<(), i32> {
+        match function {
+            "cuInit" => self.is_initialised = true,
+            "cuGetErrorString" if a as i32 == CODE_FROM_THE_FUTURE => put(b, ptr::null::<c_char>()),
+            "cuGetErrorString" => put(b, c"the double says so".as_ptr()),
+            _ if !self.is_initialised => return Err(NOT_INITIALISED),
+
+            "cuDeviceGetCount" => put(a, self.devices as i32),
+            "cuDeviceGet" => put(a, self.device(b) as i32),
+            "cuDeviceTotalMem_v2" => put(a, self.memory.capacity),
+            "cuDeviceGetAttribute" => put(a, self.attribute(int(b)) as i32),
+            "cuDevicePrimaryCtxRetain" => {
+                let (device, id) = (self.device(b), self.new_handle());
+                let context = self.contexts.entry(primary(device));
+                context.or_insert(Context { device, id: None }).id.get_or_insert(id);
+                put(a, primary(device));
+            }
+            "cuDevicePrimaryCtxRelease_v2" => assert!(self.contexts.contains_key(&primary(int(a)))),
+            "cuDevicePrimaryCtxReset_v2" => self.reset(primary(int(a))),
+
+            "cuCtxCreate_v2" => {
+                let (device, handle) = (self.device(c), self.new_handle());
+                self.contexts.insert(handle, Context { device, id: Some(handle) });
+                self.push(handle);
+                put(a, handle);
+            }
+            "cuCtxPushCurrent_v2" => self.push(a),
+            "cuCtxPopCurrent_v2" => {
+                put(a, STACK.with_borrow_mut(Vec::pop).expect("a pop without a push"));
+                self.contexts_pushed -= 1;
+            }
+            "cuCtxGetCurrent" => put(a, context_stack().pop().unwrap_or(0)),
+            "cuCtxGetId" => put(b, self.contexts[&a].id.ok_or(CONTEXT_DESTROYED)?),
+            "cuCtxGetDevice" => {
+                let current = context_stack().pop().ok_or(INVALID_CONTEXT)?;
+                put(a, self.contexts[&current].device as i32);
+            }
+
+            "cuPointerGetAttributes" => {
+                let questions = slice::from_raw_parts(b as *const u32, int(a));
+                let answers = slice::from_raw_parts(c as *const usize, int(a));
+                questions.iter().zip(answers).for_each(|(&it, &to)| self.describe(d, it, to));
+            }
+            "cuStreamGetCtx" => put(b, self.objects[&a].context),
+
+            "cuMemPoolCreate" => put(a, self.create("pool", 0)),
+            "cuMemPoolDestroy" => drop(self.objects.remove(&a).expect("no such pool")),
+            "cuMemPoolSetAttribute" | "cuMemPoolTrimTo" => {
+                assert_eq!(self.objects[&a].kind, "pool")
+            }
+            _ => return self.perform_in_context(function, [a, b, c, d]),
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `answer`.
+    #[allow(unsafe_op_in_unsafe_fn, reason = "each pointer is one that the manual asks for")]
+    unsafe fn perform_in_context(
+        &mut self,
+        function: &str,
+        arguments: [usize; 4],
+    ) -> Result<(), i32> {
+        let [a, b, c, d] = arguments;
+        let context = self.current();
+        match function {
+            "cuCtxSynchronize" => self.settle(|_| true),
+            "cuStreamCreate" => put(a, self.create("stream", context)),
+            "cuStreamSynchronize" => {
+                let stream = self.stream(a);
+                self.settle(|only| only == stream);
+            }
+            "cuEventCreate" => put(a, self.create("event", context)),
+            "cuEventRecord" => _ = (self.object("event", a), self.stream(b)),
+            "cuEventSynchronize" => _ = self.object("event", a),
+            "cuStreamDestroy_v2" => self.destroy("stream", a),
+            "cuEventDestroy_v2" => self.destroy("event", a),
+
+            "cuMemGetInfo_v2" => _ = (put(a, self.memory.free()), put(b, self.memory.capacity)),
+            "cuMemAlloc_v2" => put(a, self.allocate(Kind::Device, b, None)?),
+            "cuMemHostAlloc" => put(a, self.allocate(Kind::Pinned, b, None)?),
+            "cuMemAllocManaged" => put(a, self.allocate(Kind::Managed, b, None)?),
+            "cuMemAllocFromPoolAsync" => {
+                assert_eq!(self.objects[&c].kind, "pool");
+                put(a, self.allocate(Kind::Pooled, b, Some(self.stream(d)))?);
+            }
+            "cuMemFree_v2" => assert_ne!(self.free(a), Kind::Pinned),
+            "cuMemFreeHost" => assert_eq!(self.free(a), Kind::Pinned),
+            "cuMemFreeAsync" => {
+                self.memory.reach(a, 1, self.stream(b));
+                assert_eq!(self.free(a), Kind::Pooled);
+            }
+            "cuMemsetD8Async" => self.memory.reach(a, c, self.stream(d)).write_bytes(b as u8, c),
+            "cuMemcpyAsync" => {
+                assert!(a.abs_diff(b) >= c, "a copy overlaps itself");
+                let stream = self.stream(d);
+                let [to, from] = [a, b].map(|address| self.memory.reach(address, c, stream));
+                to.copy_from(from, c);
+                self.downloaded += if to as usize == a && from as usize != b { c } else { 0 };
+            }
+
+            "cuModuleLoadDataEx" => {
+                assert_eq!((b as *const u32).read(), 0xba55_ed50, "not a fatbin");
+                put(a, self.create("module", context));
+            }
+            "cuModuleUnload" => self.destroy("module", a),
+            "cuModuleGetFunction" => {
+                self.object("module", b);
+                put(a, self.create("function", context));
+            }
+            "cuFuncGetAttribute" => _ = (self.object("function", c), put(a, 0_i32)),
+            "cuFuncSetAttribute" => {
+                const MAX_DYNAMIC_SHARED_BYTES: usize = 8;
+                self.object("function", a);
+                if int(b) == MAX_DYNAMIC_SHARED_BYTES {
+                    assert!(int(c) <= SHARED_BYTES);
+                    self.objects.get_mut(&a).unwrap().shared_bytes = int(c);
+                }
+            }
+            "cuLaunchKernelEx" => self.launch(&*(a as *const Launch), b),
+            _ => panic!("the double has yet to learn {function}"),
+        }
+        Ok(())
+    }
+
+    fn device(&self, argument: usize) -> usize {
+        assert!(int(argument) < self.devices, "there is no device {argument}");
+        int(argument)
+    }
+
+    fn attribute(&self, which: usize) -> usize {
+        match which {
+            16 => 132,
+            97 => SHARED_BYTES,
+            115 => self.has_pools.into(),
+            _ => panic!("the double has yet to learn device attribute {which}"),
+        }
+    }
+
+    fn push(&mut self, context: usize) {
+        assert!(self.contexts.contains_key(&context), "no such context");
+        STACK.with_borrow_mut(|stack| stack.push(context));
+        self.contexts_pushed += 1;
+    }
+
+    fn current(&self) -> usize {
+        let current = context_stack().pop().expect("no context is current");
+        assert!(self.contexts[&current].id.is_some(), "the current context has been reset");
+        current
+    }
+
+    /// Pools, and what was taken from them, belong to the device and stay.
+    fn reset(&mut self, context: usize) {
+        self.is_lost = false;
+        self.contexts.entry(context).and_modify(|context| context.id = None);
+        self.objects.retain(|_, object| object.context != context);
+        self.memory.allocations.retain(|_, allocation| allocation.context != context);
+    }
+
+    fn new_handle(&mut self) -> usize {
+        self.handles_made += 1;
+        self.handles_made << 12
+    }
+
+    fn create(&mut self, kind: &'static str, context: usize) -> usize {
+        let handle = self.new_handle();
+        self.objects.insert(handle, Object { kind, context, shared_bytes: 48 << 10 });
+        handle
+    }
+
+    fn object(&self, kind: &str, handle: usize) -> &Object {
+        let object = self.objects.get(&handle).unwrap_or_else(|| panic!("no such {kind}"));
+        assert_eq!((object.kind, object.context), (kind, self.current()));
+        object
+    }
+
+    fn destroy(&mut self, kind: &str, handle: usize) {
+        self.object(kind, handle);
+        self.objects.remove(&handle);
+    }
+
+    /// A context's handle stands for its default stream.
+    fn stream(&self, handle: usize) -> usize {
+        if handle <= 2 {
+            return self.current();
+        }
+        self.object("stream", handle);
+        handle
+    }
+
+    fn settle(&mut self, has_caught_up: impl Fn(usize) -> bool) {
+        for allocation in self.memory.allocations.values_mut() {
+            allocation.only_for.take_if(|&mut stream| has_caught_up(stream));
+        }
+    }
+
+    fn allocate(&mut self, kind: Kind, bytes: usize, on: Option<usize>) -> Result<usize, i32> {
+        let context = self.current();
+        let (address, allocation) = self.memory.allocate(kind, bytes)?;
+        allocation.context = if kind == Kind::Pooled { 0 } else { context };
+        (allocation.device, allocation.only_for) = (self.contexts[&context].device, on);
+        Ok(address)
+    }
+
+    fn free(&mut self, address: usize) -> Kind {
+        self.memory.allocations.remove(&address).expect("a free of what is not allocated").kind
+    }
+
+    /// # Safety
+    /// `answer` is the address of the attribute's type.
+    unsafe fn describe(&mut self, address: usize, attribute: u32, answer: usize) {
+        let found = self.memory.find(address).map(|found| &*found);
+        let memory_type = found.map_or(0, |it| if it.kind == Kind::Pinned { 1 } else { 2 });
+        // SAFETY: passed on to our caller.
+        unsafe {
+            match attribute {
+                1 => put(answer, found.map_or(0, |it| it.context)),
+                2 => put::<u32>(answer, memory_type),
+                8 => put(answer, found.is_some_and(|it| it.kind == Kind::Managed)),
+                9 => put(answer, found.map_or(-2, |it| it.device as i32)),
+                _ => panic!("the double has yet to learn pointer attribute {attribute}"),
+            }
+        }
+    }
+
+    fn launch(&mut self, Launch { grid, block, shared_bytes, stream }: &Launch, function: usize) {
+        let limits = [i32::MAX as u32, 65_535, 65_535];
+        assert!(grid.iter().zip(limits).all(|(side, most)| (1..=most).contains(side)), "{grid:?}");
+        assert!((1..=1024).contains(&block.iter().product::<u32>()), "{block:?}");
+        assert!(*shared_bytes as usize <= self.object("function", function).shared_bytes);
+        self.stream(*stream);
+        self.launched_on = Some(self.contexts[&self.current()].device);
+    }
+}

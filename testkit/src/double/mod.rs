@@ -1,0 +1,60 @@
+//! A test double of NVIDIA's driver, for recore's host layer.
+//!
+//! It keeps the books on contexts, memory and handles, aborts at any use that NVIDIA's manual rules
+//! out, and fails where it is told to. It runs no kernels, so what a job on it returns is rubbish.
+
+mod driver;
+mod memory;
+
+use std::ffi::{CStr, c_char, c_int};
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::FromRawFd;
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+use libloading::Library;
+
+pub use driver::{Driver, context_stack};
+pub use memory::Kind;
+
+pub const OUT_OF_MEMORY: i32 = 2;
+pub const NO_DEVICE: i32 = 100;
+pub const NO_CODE_FOR_GPU: i32 = 209;
+/// An illegal address. Every later call in the context fails with it too, until a reset.
+pub const CONTEXT_LOST: i32 = 700;
+pub const CODE_FROM_THE_FUTURE: i32 = 12_345;
+
+type Hook = unsafe extern "C" fn(*const c_char, &[usize; 6]) -> c_int;
+
+/// Takes the place of `libcuda.so.1`, in a process that has not loaded that yet.
+pub fn install() {
+    load(include_bytes!(concat!(env!("OUT_DIR"), "/driver.so")));
+}
+
+/// The same as of CUDA 11.
+pub fn install_old() {
+    load(include_bytes!(concat!(env!("OUT_DIR"), "/old-driver.so")));
+}
+
+/// The double's settings and books. All driver calls wait while this is held.
+pub fn driver() -> MutexGuard<'static, Driver> {
+    static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
+    DRIVER.lock().unwrap()
+}
+
+fn load(shell: &[u8]) {
+    // SAFETY: the descriptor is new, the shell has no initialisers, and its hook has this type.
+    unsafe {
+        let descriptor = libc::memfd_create(c"libcuda.so.1".as_ptr(), 0);
+        let mut file = File::from_raw_fd(descriptor);
+        file.write_all(shell).unwrap();
+        let library = Library::new(format!("/proc/self/fd/{descriptor}")).unwrap();
+        library.get::<*mut Hook>(b"double_hook").unwrap().write(answer);
+        std::mem::forget(library);
+    }
+}
+
+unsafe extern "C" fn answer(function: *const c_char, arguments: &[usize; 6]) -> c_int {
+    // SAFETY: the name is a literal in the shell, and the arguments are those of that function.
+    unsafe { driver().answer(CStr::from_ptr(function).to_str().unwrap(), *arguments) }
+}

@@ -1,0 +1,144 @@
+//! Tests that need a process of their own: to start from nothing, or because they may take it down.
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{ExitCode, ExitStatus};
+use std::time::Instant;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+
+/// A process that takes longer than this is taken to hang.
+const PATIENCE_SECONDS: u32 = 120;
+const SKIPPED: i32 = 77;
+
+/// A forked process.
+pub struct Child {
+    id: libc::pid_t,
+    stderr: File,
+}
+
+impl Child {
+    pub fn start(body: impl FnOnce()) -> Self {
+        // SAFETY: the descriptor is new, and the child never returns into its parent's frames.
+        unsafe {
+            let stderr = File::from_raw_fd(libc::memfd_create(c"stderr".as_ptr(), 0));
+            let id = libc::fork();
+            assert!(id >= 0, "fork: {}", std::io::Error::last_os_error());
+            if id == 0 {
+                libc::alarm(PATIENCE_SECONDS);
+                libc::dup2(stderr.as_raw_fd(), libc::STDERR_FILENO);
+                libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into());
+            }
+            Self { id, stderr }
+        }
+    }
+
+    fn end(mut self) -> (ExitStatus, String) {
+        let (mut status, mut printed) = (0, Vec::new());
+        // SAFETY: writes to a local.
+        assert_eq!(unsafe { libc::waitpid(self.id, &mut status, 0) }, self.id);
+        self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut printed)).unwrap();
+        (ExitStatus::from_raw(status), String::from_utf8_lossy(&printed).into())
+    }
+
+    /// Waits for its success, and gives what it wrote to stderr.
+    #[track_caller]
+    pub fn finish(self) -> String {
+        let (status, printed) = self.end();
+        assert!(status.success(), "{}", obituary(status, &printed));
+        printed
+    }
+}
+
+fn obituary(status: ExitStatus, printed: &str) -> String {
+    let lines: Vec<&str> = printed.lines().collect();
+    let hung = if status.signal() == Some(libc::SIGALRM) { "it hung; " } else { "" };
+    format!("{}\n({hung}{status})", lines[lines.len().saturating_sub(40)..].join("\n"))
+}
+
+/// Runs `body` in a forked process, which must succeed, and gives what it wrote to stderr.
+#[track_caller]
+pub fn forked(body: impl FnOnce()) -> String {
+    Child::start(body).finish()
+}
+
+/// A test with a process of its own. If all in a program are, each finds recore and CUDA unused.
+pub fn alone(name: &str, body: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, || match Child::start(body).end() {
+        (status, _) if status.success() => Ok(Completion::Completed),
+        (status, reason) if status.code() == Some(SKIPPED) => {
+            Ok(Completion::ignored_with(format!("skipped: {}", reason.trim())))
+        }
+        (status, printed) => Err(obituary(status, &printed).into()),
+    })
+}
+
+/// The listed functions, each with its name.
+#[macro_export]
+macro_rules! named {
+    ($prefix:literal: $($body:ident),* $(,)?) => {
+        vec![$((concat!($prefix, "::", stringify!($body)), $body as fn())),*]
+    };
+}
+
+/// A `main` for long tests that must not run side by side. It tells how long each took.
+pub fn run_in_turn(tests: Vec<(&'static str, fn())>) -> ExitCode {
+    let timed = |(name, body): (_, fn())| {
+        alone(name, move || {
+            let start = Instant::now();
+            body();
+            print!("{:.1?} ", start.elapsed());
+            std::io::stdout().flush().unwrap();
+        })
+    };
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    libtest_mimic::run(&arguments, tests.into_iter().map(timed).collect()).exit_code()
+}
+
+/// Ends a test that is [`alone`].
+pub fn skip(reason: &str) -> ! {
+    eprintln!("{reason}");
+    // SAFETY: the process is the test's own.
+    unsafe { libc::_exit(SKIPPED) }
+}
+
+/// For a test that is [`alone`], while none of its threads is in a call.
+pub fn set_variable(name: &str, value: &str) {
+    let [name, value] = [name, value].map(|text| CString::new(text).unwrap());
+    // SAFETY: nothing else reads the environment meanwhile. Rust's own function takes a lock that
+    // the fork may have left held.
+    unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) };
+}
+
+pub fn address_space_bytes() -> usize {
+    memory_statistic(0)
+}
+
+pub fn resident_bytes() -> usize {
+    memory_statistic(1)
+}
+
+fn memory_statistic(column: usize) -> usize {
+    let line = fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: usize = line.split(' ').nth(column).unwrap().parse().unwrap();
+    // SAFETY: has no preconditions.
+    pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize
+}
+
+/// How much more memory the machine can give.
+pub fn available_bytes() -> usize {
+    let table = fs::read_to_string("/proc/meminfo").unwrap();
+    let mut words = table.split_whitespace().skip_while(|&word| word != "MemAvailable:");
+    words.nth(1).unwrap().parse::<usize>().unwrap() << 10
+}
+
+/// Makes the first touch of a large array several times faster.
+pub fn prefer_huge_pages<T>(array: &mut [T]) {
+    let start = array.as_mut_ptr().map_addr(|address| address & !0xfff);
+    // SAFETY: the advice changes no contents.
+    unsafe { libc::madvise(start.cast(), size_of_val(array), libc::MADV_HUGEPAGE) };
+}
