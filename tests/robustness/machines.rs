@@ -1,0 +1,180 @@
+//! Machines whose GPU is missing or no use to us, and ones with several.
+
+use recore::ffi::common::recore_backend::*;
+use recore::ffi::common::recore_status::{self, *};
+use recore::ffi::library::*;
+use recore::ffi::tv::{recore_tv_denoise, recore_tv_options};
+use testkit::calls::{Export, Setup, WHOLE_JOBS};
+use testkit::double::{self, *};
+use testkit::process::{forked, set_variable};
+use testkit::{Side, assert_ok, assert_refused, cuda, last_error, named};
+
+use crate::{hide_gpus, need_kernels};
+
+pub fn tests() -> Vec<(&'static str, fn())> {
+    named!("machines":
+        an_absent_or_real_driver_without_a_gpu_goes_unmentioned,
+        a_driver_without_a_device_is_no_gpu,
+        an_old_driver_is_mentioned_once,
+        a_driver_that_cannot_start_is_mentioned_once,
+        a_gpu_that_the_kernels_do_not_fit_is_mentioned_once,
+        a_full_gpu_is_mentioned_once,
+        work_on_the_cpu_does_not_start_cuda,
+        a_job_runs_on_the_device_of_its_options_or_data_or_thread,
+        a_forked_child_stays_out_of_the_driver,
+        a_small_call_on_device_data_takes_few_driver_calls,
+    )
+}
+
+/// Gives what is printed by jobs that would like a GPU, but have to come out as on the CPU.
+fn fall_back() -> String {
+    forked(|| {
+        let mut setup =
+            Setup { iterations: 40, in_place: true, ..Setup::new(Side::Cpu, [200, 170, 1]) };
+        setup.backend = RECORE_BACKEND_AUTO;
+        for export in
+            WHOLE_JOBS.into_iter().chain(["TV_FGP_GPU_main", "your_blend"]).map(Export::named)
+        {
+            set_variable("RECORE_BACKEND", "cpu");
+            let want = export.results(&setup.on_cpu());
+            set_variable("RECORE_BACKEND", "auto");
+            let call = export.prepare(&setup);
+            call.succeed();
+            call.assert_results(&want);
+            assert_eq!(recore_last_backend(), RECORE_BACKEND_CPU);
+        }
+    })
+}
+
+/// A caller that insists on the GPU is told why not, and keeps its input.
+fn assert_gpu_is_denied(status: recore_status, cause: &str) {
+    let setup = Setup { in_place: true, ..Setup::new(Side::GpuFromHost, [40, 30, 1]) };
+    for call in WHOLE_JOBS.map(|name| Export::named(name).prepare(&setup)) {
+        assert_eq!(call.run(), status, "{call}: {}", last_error());
+        assert!(last_error().contains(cause), "{call}: {}", last_error());
+        assert!(call.wrote_nothing(), "{call}");
+    }
+}
+
+fn assert_mentioned_once(status: recore_status, cause: &str) {
+    let printed = fall_back();
+    assert!(printed.starts_with("recore: using the CPU") && printed.contains(cause), "{printed}");
+    assert_eq!(printed.lines().count(), 1, "{printed}");
+    assert_gpu_is_denied(status, cause);
+}
+
+fn an_absent_or_real_driver_without_a_gpu_goes_unmentioned() {
+    need_kernels();
+    hide_gpus();
+    assert_eq!(fall_back(), "");
+    assert_gpu_is_denied(RECORE_NO_GPU, "no visible GPU");
+    assert_eq!((recore_device_count(), recore_last_status()), (0, RECORE_NO_GPU));
+}
+
+fn a_driver_without_a_device_is_no_gpu() {
+    need_kernels();
+    double::install();
+    driver().broken = Some(("cuInit", NO_DEVICE));
+    assert_eq!(fall_back(), "");
+    assert_gpu_is_denied(RECORE_NO_GPU, "no visible GPU");
+}
+
+fn an_old_driver_is_mentioned_once() {
+    need_kernels();
+    double::install_old();
+    assert_mentioned_once(RECORE_CUDA_ERROR, "driver is too old");
+}
+
+fn a_driver_that_cannot_start_is_mentioned_once() {
+    need_kernels();
+    double::install();
+    driver().broken = Some(("cuInit", CODE_FROM_THE_FUTURE));
+    assert_mentioned_once(RECORE_CUDA_ERROR, "cuInit: unknown error (CUDA error 12345)");
+}
+
+fn a_gpu_that_the_kernels_do_not_fit_is_mentioned_once() {
+    need_kernels();
+    double::install();
+    driver().broken = Some(("cuModuleLoadDataEx", NO_CODE_FOR_GPU));
+    assert_mentioned_once(RECORE_CUDA_ERROR, "no kernels for this GPU");
+    assert_eq!(recore_check_backend(RECORE_BACKEND_CUDA as i32), RECORE_CUDA_ERROR);
+}
+
+fn a_full_gpu_is_mentioned_once() {
+    need_kernels();
+    double::install();
+    driver().memory.capacity = 0;
+    assert_mentioned_once(RECORE_OUT_OF_MEMORY, "GPU memory");
+}
+
+/// Once CUDA has started, the children that the process forks have no GPU.
+fn work_on_the_cpu_does_not_start_cuda() {
+    double::install();
+    for name in WHOLE_JOBS.into_iter().chain(["cuda_c_getSum", "srad_cuda_1", "CudaBC2D"]) {
+        Export::named(name).results(&Setup::new(Side::Cpu, [40, 30, 1]));
+    }
+    assert_ok(recore_release_memory());
+    assert!(!driver().calls.contains(&"cuInit"));
+}
+
+fn a_job_runs_on_the_device_of_its_options_or_data_or_thread() {
+    need_kernels();
+    double::install();
+    driver().devices = 2;
+    let run = |image: *mut f32, device| {
+        let mut options =
+            recore_tv_options { placement: Side::Gpu.placement(), ..Default::default() };
+        options.placement.device = device;
+        let stack = context_stack();
+        // SAFETY: the image has 8 by 8 pixels.
+        unsafe { recore_tv_denoise(image, image, 8, 8, 1, &options, std::ptr::null_mut()) };
+        assert_eq!(context_stack(), stack);
+        driver().launched_on.take()
+    };
+    let mut on_host = [0.0; 64];
+    assert_eq!(run(on_host.as_mut_ptr(), -1), Some(0));
+    assert_eq!(run(on_host.as_mut_ptr(), 1), Some(1));
+    assert_eq!(run(on_host.as_mut_ptr(), 2), None);
+    assert_refused("numbered 0 to 1");
+
+    let on_first = Side::Gpu.array(&on_host);
+    // SAFETY: the signature is the driver's, and the pointer is to a local.
+    unsafe { cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 1 => i32)) };
+    assert_eq!(run(on_host.as_mut_ptr(), -1), Some(1));
+    assert_eq!(run(on_host.as_mut_ptr(), 0), Some(0));
+    assert_eq!(run(on_first.ptr(), -1), Some(0));
+    assert_eq!(run(on_first.ptr(), 1), None);
+    assert_refused("is on device 0");
+    assert_eq!(driver().live_contexts(), 3);
+}
+
+fn a_forked_child_stays_out_of_the_driver() {
+    need_kernels();
+    double::install();
+    let on_device = Export::named("cuda_c_abs").prepare(&Setup::new(Side::Gpu, [40, 30, 1]));
+    on_device.succeed();
+    driver().calls.clear();
+    forked(|| {
+        assert_mentioned_once(RECORE_CUDA_ERROR, "after a fork");
+        assert_eq!(on_device.run(), RECORE_CUDA_ERROR);
+        assert!(last_error().contains("ptr is not host memory"), "{}", last_error());
+        assert_eq!(driver().calls, [""; 0]);
+    });
+    on_device.succeed();
+}
+
+fn a_small_call_on_device_data_takes_few_driver_calls() {
+    need_kernels();
+    double::install();
+    // SAFETY: the signatures are the driver's, and the pointer is to a local.
+    unsafe {
+        cuda!(cuInit(0 => u32));
+        cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 0 => i32));
+    }
+    let call = Export::named("cuda_c_abs").prepare(&Setup::new(Side::Gpu, [40, 30, 1]));
+    call.succeed();
+    driver().calls.clear();
+    call.succeed();
+    let calls = driver().calls.clone();
+    assert!(calls.len() <= 4 && calls.ends_with(&["cuLaunchKernelEx"]), "{calls:?}");
+}

@@ -1,0 +1,45 @@
+//! recore never hurts its host process. Each test has a process of its own.
+
+mod arguments;
+mod driver_faults;
+mod host_process;
+mod machines;
+
+use std::env;
+use std::process::ExitCode;
+
+use recore::ffi::library::recore_device_count;
+use testkit::process::{self, alone, forked, set_variable};
+use testkit::{heap, last_error};
+
+#[global_allocator]
+static HEAP: heap::Counted = heap::Counted;
+
+fn main() -> ExitCode {
+    let listed = [arguments::tests(), host_process::tests(), machines::tests()].concat();
+    let listed = listed.into_iter().map(|(name, body)| alone(name, body));
+    // As in the GPU bundle. The tests left out take a minute, and go the same on any machine.
+    if env::var("RECORE_BACKEND").as_deref() == Ok("cuda") {
+        return testkit::run([listed.filter(|test| test.name().contains("real_driver")).collect()]);
+    }
+    // SAFETY: there is no other thread yet.
+    unsafe { env::remove_var("RECORE_BACKEND") };
+    testkit::run([listed.collect(), driver_faults::tests()])
+}
+
+/// Keeps a test that is not about the GPU away from it.
+fn hide_gpus() {
+    set_variable("CUDA_VISIBLE_DEVICES", "");
+}
+
+/// A build without kernels never gets as far as the driver.
+fn need_kernels() {
+    let complaint = forked(|| {
+        hide_gpus();
+        recore_device_count();
+        eprint!("{}", last_error());
+    });
+    if complaint.contains("no GPU kernels") {
+        process::skip(&complaint);
+    }
+}
