@@ -1,0 +1,106 @@
+// What programs have compiled in. Later releases may add to it, and change none of it.
+#include <stddef.h>
+
+#include "check.h"
+#include "recore.h"
+
+#define CHECK_FIELD(type, field, offset, bytes) \
+  CHECK(offsetof(type, field) == (offset) && sizeof((type *)NULL)->field == (bytes))
+
+// Options grow at their end, and the library must go on taking the size of the first release.
+#define CHECK_OPTIONS(type, defaults, first_size)         \
+  do {                                                    \
+    type options;                                         \
+    CHECK(sizeof options >= (first_size));                \
+    CHECK(defaults(&options, (first_size)) == RECORE_OK); \
+    CHECK(options.size == (first_size));                  \
+    CHECK_FIELD(type, size, 0, 8);                        \
+    CHECK_FIELD(type, placement, 8, 16);                  \
+    CHECK_FIELD(type, progress, 24, 16);                  \
+  } while (0)
+
+static void numbers(void) {
+  CHECK(sizeof(recore_status) == 4);
+  CHECK(RECORE_OK == 0);
+  CHECK(RECORE_INVALID_ARGUMENT == 1);
+  CHECK(RECORE_OUT_OF_MEMORY == 2);
+  CHECK(RECORE_NO_GPU == 3);
+  CHECK(RECORE_CUDA_ERROR == 4);
+  CHECK(RECORE_INTERNAL_ERROR == 5);
+  CHECK(RECORE_NOT_CONVERGED == 6);
+  CHECK(RECORE_CANCELLED == 7);
+
+  CHECK(sizeof(recore_backend) == 4);
+  CHECK(RECORE_BACKEND_AUTO == 0);
+  CHECK(RECORE_BACKEND_CPU == 1);
+  CHECK(RECORE_BACKEND_CUDA == 2);
+
+  CHECK(RECORE_BLEND_CONVERGE == -1);
+  CHECK(RECORE_BOX_MAX_LEVELS == 63);
+}
+
+static void fixed_structs(void) {
+  CHECK(sizeof(recore_placement) == 16);
+  CHECK_FIELD(recore_placement, backend, 0, 4);
+  CHECK_FIELD(recore_placement, device, 4, 4);
+  CHECK_FIELD(recore_placement, stream, 8, 8);
+
+  CHECK(sizeof(recore_progress) == 16);
+  CHECK_FIELD(recore_progress, callback, 0, 8);
+  CHECK_FIELD(recore_progress, user_data, 8, 8);
+
+  CHECK(sizeof(recore_tv_report) == 16);
+  CHECK_FIELD(recore_tv_report, iterations, 0, 8);
+  CHECK_FIELD(recore_tv_report, change, 8, 4);
+  CHECK_FIELD(recore_tv_report, stopped, 12, 4);
+
+  CHECK(sizeof(recore_fractal_fit) == 48);
+  CHECK_FIELD(recore_fractal_fit, dimension, 0, 8);
+  CHECK_FIELD(recore_fractal_fit, intercept, 8, 8);
+  CHECK_FIELD(recore_fractal_fit, r_squared, 16, 8);
+  CHECK_FIELD(recore_fractal_fit, standard_error, 24, 8);
+  CHECK_FIELD(recore_fractal_fit, min_side, 32, 8);
+  CHECK_FIELD(recore_fractal_fit, max_side, 40, 8);
+}
+
+static void growing_structs(void) {
+  CHECK_OPTIONS(recore_tv_options, recore_tv_defaults, 128);
+  CHECK_FIELD(recore_tv_options, lambda, 40, 4);
+  CHECK_FIELD(recore_tv_options, tolerance, 44, 4);
+  CHECK_FIELD(recore_tv_options, iterations, 48, 8);
+  CHECK_FIELD(recore_tv_options, batch, 56, 8);
+  CHECK_FIELD(recore_tv_options, anisotropic, 64, 4);
+  CHECK_FIELD(recore_tv_options, nonnegative, 68, 4);
+  CHECK_FIELD(recore_tv_options, step_divisor, 72, 8);
+  CHECK_FIELD(recore_tv_options, device_memory_limit, 80, 8);
+  CHECK_FIELD(recore_tv_options, initial_dual, 88, 8);
+  CHECK_FIELD(recore_tv_options, initial_lead, 96, 8);
+  CHECK_FIELD(recore_tv_options, iterations_done, 104, 8);
+  CHECK_FIELD(recore_tv_options, final_dual, 112, 8);
+  CHECK_FIELD(recore_tv_options, final_lead, 120, 8);
+
+  CHECK_OPTIONS(recore_blend_options, recore_blend_defaults, 72);
+  CHECK_FIELD(recore_blend_options, offset_x, 40, 8);
+  CHECK_FIELD(recore_blend_options, offset_y, 48, 8);
+  CHECK_FIELD(recore_blend_options, iterations, 56, 8);
+  CHECK_FIELD(recore_blend_options, tolerance, 64, 8);
+
+  CHECK_OPTIONS(recore_srad_options, recore_srad_defaults, 88);
+  CHECK_FIELD(recore_srad_options, region_x, 40, 8);
+  CHECK_FIELD(recore_srad_options, region_y, 48, 8);
+  CHECK_FIELD(recore_srad_options, region_width, 56, 8);
+  CHECK_FIELD(recore_srad_options, region_height, 64, 8);
+  CHECK_FIELD(recore_srad_options, iterations, 72, 8);
+  CHECK_FIELD(recore_srad_options, lambda, 80, 4);
+  CHECK_FIELD(recore_srad_options, log_scale, 84, 4);
+
+  CHECK_OPTIONS(recore_box_options, recore_box_defaults, 48);
+  CHECK_FIELD(recore_box_options, device_memory_limit, 40, 8);
+}
+
+int main(void) {
+  numbers();
+  fixed_structs();
+  growing_structs();
+  return 0;
+}
