@@ -86,7 +86,7 @@ impl Plan {
 pub fn denoise(gpu: &Gpu, job: &Job, plan: &Plan, arrays: &Arrays) -> Result<Report> {
     let (pixels, iterate_len) = (arrays.input.len(), arrays.input.len() * plan.view.rank);
     let mut conveyor = Conveyor::new(gpu, job, plan)?;
-    let mut state = cpu::zeroed::<f32>(2 * iterate_len)?;
+    let mut state = cpu::zeroed::<f32>(if arrays.initial.is_some() { 2 * iterate_len } else { 0 })?;
     // The stop rule may ask for an image that is not the last, and later rounds need the input.
     let in_place = arrays.input.overlaps(&arrays.output);
     let mut spare = cpu::zeroed::<f32>(if in_place { pixels } else { 0 })?;
@@ -103,6 +103,10 @@ pub fn denoise(gpu: &Gpu, job: &Job, plan: &Plan, arrays: &Arrays) -> Result<Rep
     };
     while let Some(round) = schedule.next_round(longest(&verdict)) {
         let is_last = round.end == schedule.iterations();
+        let keeps_state = !is_last || arrays.last.iter().any(Option::is_some);
+        if keeps_state && state.is_empty() {
+            state = cpu::zeroed(2 * iterate_len)?;
+        }
         // SAFETY: the output is borrowed only if it is apart from the input.
         let (input, output) = unsafe {
             let output = if in_place { &mut spare[..] } else { arrays.output.as_mut_slice() };
@@ -114,7 +118,7 @@ pub fn denoise(gpu: &Gpu, job: &Job, plan: &Plan, arrays: &Arrays) -> Result<Rep
             output: (is_last || round.checks >= verdict.checks_to_stop()).then_some(output),
             state: &mut state,
             from_zeros: round.start == 0 && arrays.initial.is_none(),
-            keeps_state: !is_last || arrays.last.iter().any(Option::is_some),
+            keeps_state,
         })?;
         for check in (0..round.checks).rev() {
             verdict.judge(sums[check], round.end - check * CHECK_EVERY, schedule.tolerance);
