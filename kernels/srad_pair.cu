@@ -2,7 +2,8 @@
 // sets their pace, so each thread takes four pixels and makes all its loads before any store.
 //
 // Where every row starts on 16 bytes, the four lie side by side and move as one. Elsewhere they lie
-// a block's width apart, so that a warp still touches consecutive floats.
+// a block's width apart, so that a warp still touches consecutive floats, and results
+// pass through shared memory to be stored in whole cache lines.
 
 #include "common.cuh"
 #include "srad_abi.h"
@@ -17,13 +18,31 @@ __device__ __forceinline__ size_t quad_index() {
   return (size_t(blockIdx.x) * THREADS + threadIdx.x) * QUAD;
 }
 
-__device__ __forceinline__ size_t pixel_index(int turn) {
-  return (size_t(blockIdx.x) * QUAD + turn) * THREADS + threadIdx.x;
+constexpr unsigned BLOCK_PIXELS = THREADS * QUAD;
+
+__device__ __forceinline__ unsigned place_in_block(int turn) {
+  return turn * THREADS + threadIdx.x;
+}
+
+__device__ __forceinline__ size_t index_of(unsigned place) {
+  return size_t(blockIdx.x) * BLOCK_PIXELS + place;
+}
+
+// Rotates the block's values among its threads, so that each warp writes one cache line wherever
+// the array starts. Stores that straddle lines are a third slower; loads that do are not.
+__device__ __forceinline__ void store_block(const Half &job, float *array,
+                                            const float (&values)[BLOCK_PIXELS]) {
+  const unsigned lead = uintptr_t(array) / sizeof(float) % WARP;
+#pragma unroll
+  for (int turn = 0; turn < QUAD; turn++) {
+    const unsigned place = (place_in_block(turn) - lead) % BLOCK_PIXELS;
+    if (index_of(place) < job.pixels) array[index_of(place)] = values[place];
+  }
 }
 
 // Past the end, the last pixel: loads then need no branch, and can all be in flight at once.
 __device__ __forceinline__ Site pixel_site(const Half &job, int turn) {
-  const size_t index = pixel_index(turn);
+  const size_t index = index_of(place_in_block(turn));
   return site_of(index < job.pixels ? index : job.pixels - 1, job.width, job.pixels);
 }
 
@@ -75,11 +94,19 @@ extern "C" __global__ void __launch_bounds__(THREADS) srad_find_pixels(const Hal
     to[turn] = differences_at(job.image, at);
   }
   const Speckle speckle = speckle_of(job.parameter);
+  __shared__ float east[BLOCK_PIXELS], west[BLOCK_PIXELS], north[BLOCK_PIXELS], south[BLOCK_PIXELS],
+      coefficient[BLOCK_PIXELS];
 #pragma unroll
   for (int turn = 0; turn < QUAD; turn++) {
-    const size_t index = pixel_index(turn);
-    if (index < job.pixels) store_terms(terms_of(job), index, pixel[turn], to[turn], speckle);
+    store_terms({east, west, north, south, coefficient}, place_in_block(turn), pixel[turn],
+                to[turn], speckle);
   }
+  __syncthreads();
+  store_block(job, job.east, east);
+  store_block(job, job.west, west);
+  store_block(job, job.north, north);
+  store_block(job, job.south, south);
+  store_block(job, job.coefficient, coefficient);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) srad_apply_quads(const Half job) {
@@ -107,8 +134,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) srad_apply_pixels(const Ha
   for (int turn = 0; turn < QUAD; turn++) {
     pixel[turn] = stepped_at(job.image, terms_of(job), pixel_site(job, turn), job.parameter);
   }
+  __shared__ float image[BLOCK_PIXELS];
 #pragma unroll
-  for (int turn = 0; turn < QUAD; turn++) {
-    if (pixel_index(turn) < job.pixels) job.image[pixel_index(turn)] = pixel[turn];
-  }
+  for (int turn = 0; turn < QUAD; turn++) image[place_in_block(turn)] = pixel[turn];
+  __syncthreads();
+  store_block(job, job.image, image);
 }
