@@ -34,12 +34,12 @@ __device__ __forceinline__ Pixels column(unsigned x) { return x < COLUMNS ? 0x11
 __device__ __forceinline__ Pixels row(unsigned y) { return y < 8 ? 0xfu << y * COLUMNS : 0; }
 
 // One thread's part of a tile.
-template <int WIDTH, int HEIGHT, int THREADS>
+template <int WIDTH, int HEIGHT>
 struct Part {
-  static constexpr int LANES = WIDTH / COLUMNS, ROWS = HEIGHT / (THREADS / LANES);
+  static constexpr int LANES = WIDTH / COLUMNS, ROWS = HEIGHT / (TILE_THREADS / LANES);
   static_assert(LANES <= WARP && ROWS * COLUMNS <= 8 * sizeof(Pixels));
   // Every thread's first and last row, for even and for odd steps.
-  using Seams = float4[2][2][THREADS];
+  using Seams = float4[2][2][TILE_THREADS];
 
   float value[ROWS][COLUMNS], term[ROWS][COLUMNS], ceiling[ROWS][COLUMNS];
   Pixels inside = 0;
@@ -73,7 +73,7 @@ struct Part {
 
   // What comes from beyond the tile is some other pixel of it: wrong, but within range.
   template <bool ON_EDGE>
-  __device__ __forceinline__ void step(float4 (&seams)[2][THREADS]) {
+  __device__ __forceinline__ void step(float4 (&seams)[2][TILE_THREADS]) {
     float left[ROWS], right[ROWS], above[COLUMNS], below[COLUMNS];
     seams[0][threadIdx.x] = pack(value[0]);
     seams[1][threadIdx.x] = pack(value[ROWS - 1]);
@@ -83,8 +83,8 @@ struct Part {
       right[y] = __shfl_down_sync(ALL_LANES, value[y][0], 1);
     }
     __syncthreads();
-    unpack(seams[1][(threadIdx.x + THREADS - LANES) % THREADS], above);
-    unpack(seams[0][(threadIdx.x + LANES) % THREADS], below);
+    unpack(seams[1][(threadIdx.x + TILE_THREADS - LANES) % TILE_THREADS], above);
+    unpack(seams[0][(threadIdx.x + LANES) % TILE_THREADS], below);
 #pragma unroll
     for (int y = 0; y < ROWS; y++) {
 #pragma unroll
@@ -114,14 +114,11 @@ struct Part {
   }
 };
 
-template <int WIDTH, int HEIGHT, int THREADS>
+template <int WIDTH, int HEIGHT>
 __device__ __forceinline__ void advance_tile(const Jacobi &job) {
-  using Own = Part<WIDTH, HEIGHT, THREADS>;
+  using Own = Part<WIDTH, HEIGHT>;
   __shared__ typename Own::Seams seams;
   follow_stream();
-#if __CUDA_ARCH__ >= 900  // TUNING
-  if (job.early == 1) asm volatile("griddepcontrol.launch_dependents;");
-#endif
   const unsigned tile = job.tiles ? job.tiles[blockIdx.x / 3] : blockIdx.x / 3;
   const int left = tile % job.tiles_across * (WIDTH - 2 * job.halo);
   const int top = tile / job.tiles_across * (HEIGHT - 2 * job.halo);
@@ -135,9 +132,6 @@ __device__ __forceinline__ void advance_tile(const Jacobi &job) {
   } else {
     part.template take_steps<false>(job.steps, seams);
   }
-#if __CUDA_ARCH__ >= 900  // TUNING
-  if (job.early == 2) asm volatile("griddepcontrol.launch_dependents;");
-#endif
 
   if (x < job.halo || x >= WIDTH - job.halo) return;
 #pragma unroll
@@ -183,22 +177,11 @@ extern "C" __global__ void blend_jacobi_start(Jacobi job) {
 }
 
 extern "C" __global__ void __launch_bounds__(TILE_THREADS) blend_jacobi_small(Jacobi job) {
-  advance_tile<SMALL_TILE_WIDTH, TILE_HEIGHT, TILE_THREADS>(job);
+  advance_tile<SMALL_TILE_WIDTH, SMALL_TILE_HEIGHT>(job);
 }
 
 extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) blend_jacobi_large(Jacobi job) {
-  advance_tile<LARGE_TILE_WIDTH, TILE_HEIGHT, TILE_THREADS>(job);
-}
-
-// TUNING
-extern "C" __global__ void __launch_bounds__(128) blend_jacobi_2(Jacobi job) {
-  advance_tile<64, 64, 128>(job);
-}
-extern "C" __global__ void __launch_bounds__(512) blend_jacobi_3(Jacobi job) {
-  advance_tile<128, 128, 512>(job);
-}
-extern "C" __global__ void __launch_bounds__(256) blend_jacobi_4(Jacobi job) {
-  advance_tile<64, 80, 256>(job);
+  advance_tile<LARGE_TILE_WIDTH, LARGE_TILE_HEIGHT>(job);
 }
 
 extern "C" __global__ void blend_jacobi_paint(Jacobi job) {

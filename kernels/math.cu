@@ -13,7 +13,7 @@
 
 namespace {
 
-constexpr int QUAD = 4;
+constexpr int QUAD = MATH_QUAD;
 
 // These kernels can be shorter than a launch, so the next one is let queue up behind them at once.
 __device__ __forceinline__ void follow_stream_closely() {
@@ -54,19 +54,14 @@ __device__ __forceinline__ void load(const float *image, unsigned len, unsigned 
   }
 }
 
-template <int BATCH>
 __device__ __forceinline__ void store(float *image, unsigned len, unsigned first,
-                                      const float (&batch)[BATCH]) {
-  if (moves_as_quads<BATCH>(image, len, first)) {
-#pragma unroll
-    for (int i = 0; i < BATCH; i += QUAD) {
-      *reinterpret_cast<float4 *>(image + first + batch_offset(i)) =
-          make_float4(batch[i], batch[i + 1], batch[i + 2], batch[i + 3]);
-    }
+                                      const float (&quad)[QUAD]) {
+  if (moves_as_quads<QUAD>(image, len, first)) {
+    *reinterpret_cast<float4 *>(image + first) = make_float4(quad[0], quad[1], quad[2], quad[3]);
   } else {
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) {
-      if (first + batch_offset(i) < len) (image + int(first))[batch_offset(i)] = batch[i];
+    for (int i = 0; i < QUAD; i++) {
+      if (first + i < len) image[first + i] = quad[i];
     }
   }
 }
@@ -214,12 +209,11 @@ __device__ __forceinline__ float ramp(unsigned at, unsigned extent, unsigned bor
 }  // namespace
 
 // Tiles are counted from the cache line that the result starts in.
-template <int BATCH>
-__device__ __forceinline__ void map(const MathMap &job) {
+extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map(MathMap job) {
   follow_stream_closely();
   const unsigned lead = uintptr_t(job.result) / sizeof(float) % MATH_LINE;
-  const unsigned first = blockIdx.x * MATH_THREADS * BATCH + threadIdx.x * QUAD - lead;
-  float a[BATCH] = {}, b[BATCH];
+  const unsigned first = (blockIdx.x * MATH_THREADS + threadIdx.x) * QUAD - lead;
+  float a[QUAD] = {}, b[QUAD];
   if (job.images[0]) load(job.images[0], job.len, first, 0.0f, a);
   if (job.images[1]) {
     load(job.images[1], job.len, first, 0.0f, b);
@@ -230,16 +224,9 @@ __device__ __forceinline__ void map(const MathMap &job) {
   }
   with_operation(job, [&](auto operation) {
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) a[i] = operation(a[i], b[i]);
+    for (int i = 0; i < QUAD; i++) a[i] = operation(a[i], b[i]);
   });
   store(job.result, job.len, first, a);
-}
-
-// TUNING
-extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map_4(MathMap job) { map<4>(job); }
-extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map_8(MathMap job) { map<8>(job); }
-extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_map_16(MathMap job) {
-  map<16>(job);
 }
 
 extern "C" __global__ void __launch_bounds__(MATH_THREADS) math_total(MathTotal job) {

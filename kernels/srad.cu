@@ -24,17 +24,16 @@ struct Tile {
   int left, top, bottom;
 };
 
-// Deals the tiles to the grid's warps in turn, so that all work on one part of the image at a time.
+// Each warp has one tile. Those past the last have none.
 template <typename Visit>
-__device__ __forceinline__ void for_each_tile(const Pass &pass, Visit visit) {
+__device__ __forceinline__ void with_own_tile(const Pass &pass, Visit visit) {
   const Layout &layout = pass.layout;
-  for (unsigned turn = blockIdx.x * WARPS + threadIdx.x / WARP; turn < layout.tiles;
-       turn += gridDim.x * WARPS) {
-    const unsigned tile = pass.backwards ? layout.tiles - 1 - turn : turn;
-    const unsigned top = tile / layout.strips * layout.tile_rows;
-    visit(Tile{int(tile % layout.strips * STRIP_WIDTH), int(top),
-               int(min(top + layout.tile_rows, layout.height))});
-  }
+  const unsigned warp = blockIdx.x * WARPS + threadIdx.x / WARP;
+  if (warp >= layout.tiles) return;
+  const unsigned tile = pass.backwards ? layout.tiles - 1 - warp : warp;
+  const unsigned top = tile / layout.strips * layout.tile_rows;
+  visit(Tile{int(tile % layout.strips * STRIP_WIDTH), int(top),
+             int(min(top + layout.tile_rows, layout.height))});
 }
 
 __device__ __forceinline__ bool within(int value, unsigned first, unsigned count) {
@@ -135,20 +134,20 @@ __device__ __forceinline__ Quad after_flows(Quad row, const Flows &into, const F
 template <typename Visit>
 __device__ __forceinline__ void for_each_pixel(const Pass &pass, const float *image, size_t pitch,
                                                Visit visit) {
-  for_each_tile(pass, [&](Tile tile) {
+  with_own_tile(pass, [&](Tile tile) {
     const int left = tile.left + threadIdx.x % WARP;
     const int right = min(tile.left + STRIP_WIDTH, int(pass.layout.width));
-    for (int top = tile.top; top < tile.bottom; top += BATCH_ROWS) {
+    for (int top = tile.top; top < tile.bottom; top += SHORT_TILE) {
       // Loads past the tile are moved inside it, so that none needs a branch and all fly at once.
-      float values[BATCH_ROWS][QUAD];
+      float values[SHORT_TILE][QUAD];
 #pragma unroll
-      for (int i = 0; i < BATCH_ROWS; i++) {
+      for (int i = 0; i < SHORT_TILE; i++) {
         const float *const row = image + min(top + i, tile.bottom - 1) * pitch;
 #pragma unroll
         for (int j = 0; j < QUAD; j++) values[i][j] = row[min(left + j * WARP, right - 1)];
       }
 #pragma unroll
-      for (int i = 0; i < BATCH_ROWS; i++) {
+      for (int i = 0; i < SHORT_TILE; i++) {
 #pragma unroll
         for (int j = 0; j < QUAD; j++) {
           const int x = left + j * WARP, y = top + i;
@@ -160,7 +159,7 @@ __device__ __forceinline__ void for_each_pixel(const Pass &pass, const float *im
 }
 
 // One iteration of one tile. Returns this lane's share of the new moments.
-template <int DEPTH, bool LOOP>
+template <int ROWS>
 __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckle speckle,
                                              float pivot) {
   const Layout &layout = pass.layout;
@@ -176,36 +175,31 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
   };
 
   const Quad above = load_row(max(tile.top - 1, 0));
-  Quad row = load_row(tile.top), below = load_row(tile.top + 1), ahead[DEPTH];
+  Quad row = load_row(tile.top), below = load_row(tile.top + 1), ahead[ROWS];
 #pragma unroll
-  for (int i = 0; i < DEPTH; i++) ahead[i] = load_row(tile.top + 2 + i);
+  for (int i = 0; i < ROWS; i++) ahead[i] = load_row(tile.top + 2 + i);
 
   const float rate = 0.25f * pass.lambda;
   Flows flows = flows_into(above, row, below, joined, speckle);
   Quad sums = {}, squares = {};
-  int top = tile.top;
-#pragma unroll 1
-  do {
 #pragma unroll
-    for (int i = 0; i < DEPTH; i++) {
-      const int y = top + i;
-      const Flows flows_below = flows_into(row, below, ahead[i], joined, speckle);
-      const Quad result = after_flows(row, flows, flows_below, rate);
-      if (writes && y < tile.bottom) {
-        store_quad(pass.to + size_t(unsigned(y)) * layout.pitch + x, result);
-      }
-      if (within(y, layout.region_y, layout.region_height)) {
-#pragma unroll
-        for (int j = 0; j < QUAD; j++) {
-          const float deviation = result.at[j] - pivot;
-          sums.at[j] += deviation;
-          squares.at[j] += deviation * deviation;
-        }
-      }
-      row = below, below = ahead[i], flows = flows_below;
-      if (LOOP && top + DEPTH < tile.bottom) ahead[i] = load_row(y + 2 + DEPTH);
+  for (int i = 0; i < ROWS; i++) {
+    const int y = tile.top + i;
+    const Flows flows_below = flows_into(row, below, ahead[i], joined, speckle);
+    const Quad result = after_flows(row, flows, flows_below, rate);
+    if (writes && y < tile.bottom) {
+      store_quad(pass.to + size_t(unsigned(y)) * layout.pitch + x, result);
     }
-  } while (LOOP && (top += DEPTH) < tile.bottom);
+    if (within(y, layout.region_y, layout.region_height)) {
+#pragma unroll
+      for (int j = 0; j < QUAD; j++) {
+        const float deviation = result.at[j] - pivot;
+        sums.at[j] += deviation;
+        squares.at[j] += deviation * deviation;
+      }
+    }
+    row = below, below = ahead[i], flows = flows_below;
+  }
 
   // About the last mean, single precision is enough for the few values of a tile.
   float sum = 0, square = 0;
@@ -219,14 +213,13 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
   return {sum, square};
 }
 
-template <int DEPTH, bool LOOP>
+template <int ROWS>
 __device__ __forceinline__ void step(const Pass &pass) {
   follow_stream();
   const float pivot = pass.state->mean;
   const Speckle speckle = speckle_of(pass.state->q0sqr);
   Moments moments = {0, 0};
-  for_each_tile(pass,
-                [&](Tile tile) { moments += step_tile<DEPTH, LOOP>(pass, tile, speckle, pivot); });
+  with_own_tile(pass, [&](Tile tile) { moments = step_tile<ROWS>(pass, tile, speckle, pivot); });
   publish_statistics(pass, moments, pivot);
 }
 
@@ -268,21 +261,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_import(const Pass 
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 3) srad_step_0(const Pass pass) {
-  step<8, false>(pass);
-}
-extern "C" __global__ void __launch_bounds__(THREADS, 3) srad_step_2(const Pass pass) {
-  step<4, true>(pass);
-}
-extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_3(const Pass pass) {
-  step<8, true>(pass);
-}
-extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_4(const Pass pass) {
-  step<16, false>(pass);
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_short(const Pass pass) {
+  step<SHORT_TILE>(pass);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_1(const Pass pass) {
-  step<8, false>(pass);
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_tall(const Pass pass) {
+  step<TALL_TILE>(pass);
 }
 
 // Clamps, so that rounding cannot make a result that would be refused as an input.

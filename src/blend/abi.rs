@@ -14,10 +14,16 @@ pub const MARGIN: usize = 2;
 pub const PATCH_WIDTH: usize = 32;
 pub const PATCH_HEIGHT: usize = 8;
 
-/// The two sizes of Jacobi tile, halo included.
-pub const SMALL_TILE_WIDTH: usize = 64;
+/// The two sizes of Jacobi tile, halo included. A halo is as wide as a launch has steps, and a
+/// multiple of four, as threads store four columns at once.
 pub const LARGE_TILE_WIDTH: usize = 128;
-pub const TILE_HEIGHT: usize = 64;
+pub const LARGE_TILE_HEIGHT: usize = 64;
+/// On an H100, 8 and 12 are up to 7% slower, and so are tiles twice as high.
+pub const LARGE_TILE_HALO: usize = 16;
+pub const SMALL_TILE_WIDTH: usize = 64;
+pub const SMALL_TILE_HEIGHT: usize = 80;
+/// Small regions are bound by launches: 5% faster than 16.
+pub const SMALL_TILE_HALO: usize = 20;
 pub const TILE_THREADS: u32 = 256;
 
 /// One block does all multigrid levels of up to this many cells. The most come of a strip two wide.
@@ -86,7 +92,6 @@ pub struct Jacobi {
     pub halo: i32,
     /// No more than `halo`.
     pub steps: i32,
-    pub early: i32, // TUNING
 }
 
 /// One multigrid level. The pointers are to its first cell inside the margin.

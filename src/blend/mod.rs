@@ -22,8 +22,8 @@ use regions::{Rect, Region};
 
 /// Kernels keep coordinates in 32 bits, with room for their halos.
 const MAX_SIDE: usize = 1 << 30;
-/// In pixels times Jacobi steps. Below this, the CPU is done before the GPU has had its launches.
-const WORK_WORTH_A_GPU: u64 = 1 << 21;
+/// In pixels times Jacobi steps. The CPU does about this much in the GPU's least time, 0.35 ms.
+const WORK_WORTH_A_GPU: u64 = 1 << 18;
 /// Converging takes the CPU about as long as this many steps.
 const STEPS_LIKE_CONVERGING: u64 = 200;
 

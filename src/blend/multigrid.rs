@@ -84,16 +84,12 @@ pub fn solve(
     progress: &Progress,
 ) -> Result<()> {
     let mut uncounted = work(region);
-    for _iteration in 0..MAX_ITERATIONS {
+    for _ in 0..MAX_ITERATIONS {
         let finer = 0..passes.coarsest();
         finer.clone().try_for_each(|level| passes.descend(level))?;
         passes.solve_coarsest()?;
         finer.rev().try_for_each(|level| passes.ascend(level))?;
-        let error = passes.error()?;
-        if crate::knob("BLEND_TRACE", 0) == 1 {
-            eprintln!("{_iteration} {error}");
-        }
-        if error <= tolerance.max(LEAST_TOLERANCE) {
+        if passes.error()? <= tolerance.max(LEAST_TOLERANCE) {
             return progress.advance(uncounted);
         }
         passes.step()?;

@@ -10,8 +10,8 @@ static IMAGE: Image = kernel_image!("boxcount");
 
 /// Larger slabs are no faster: packing one takes a sixtieth of the time that sending it does.
 const SLAB_BYTES: usize = 256 << 20;
-/// Enough to even out the end of a launch, and few enough that their atomics cost nothing.
-const BLOCKS_PER_MULTIPROCESSOR: usize = 32;
+/// Evens out the end of a launch: on odd shapes, 4% faster than 32.
+const BLOCKS_PER_MULTIPROCESSOR: usize = 128;
 /// One block gets through a level of this many words sooner than another launch would start.
 const WORDS_FOR_ONE_BLOCK: usize = 2 * BOX_THREADS as usize;
 /// Kernels index their work with 32 bits, which is enough for a cube of 256 GiB.
@@ -139,7 +139,7 @@ unsafe fn pack(
 }
 
 fn grid_for(gpu: &Gpu, threads: usize) -> Grid {
-    let most = gpu.multiprocessors() * crate::knob("BOX_BLOCKS", BLOCKS_PER_MULTIPROCESSOR);
+    let most = gpu.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR;
     Grid::new(threads.div_ceil(BOX_THREADS as usize).min(most), BOX_THREADS)
 }
 

@@ -18,8 +18,9 @@ use crate::cuda::Place;
 use crate::error::Result;
 use crate::progress::Progress;
 
-/// From this many threads on, the CPU reads pinned memory faster than the bus carries it.
-const THREADS_THAT_MATCH_THE_BUS: usize = 8;
+/// From this many threads on, the CPU reads pinned memory faster than the bus carries it: a GiB
+/// takes 34 ms on four, 19 ms on eight, and 25 ms on an H100.
+const THREADS_THAT_MATCH_THE_BUS: usize = 6;
 /// Below this, the CPU is done before a GPU has begun.
 const MIN_BYTES_FOR_GPU: usize = 4 << 20;
 

@@ -3,10 +3,12 @@
 pub const MATH_THREADS: u32 = 256;
 /// The floats in a cache line. A map's threads are lined up with those of its result.
 pub const MATH_LINE: u32 = 32;
+/// The floats in one access, and in a map's thread: two or four accesses each are no faster.
+pub const MATH_QUAD: u32 = 4;
 /// The floats that a thread of a reduction loads at a time.
 pub const MATH_REDUCE_BATCH: u32 = 16;
 /// The most blocks that a reduction has room for.
-pub const MATH_MAX_BLOCKS: u32 = 8192;
+pub const MATH_MAX_BLOCKS: u32 = 2048;
 
 /// A function of `a`, from the first image, and `b`: the second image, or else the first scalar,
 /// or else the first value.

@@ -4,25 +4,18 @@ use std::ptr;
 
 use super::Map;
 use super::abi::{
-    MATH_LINE, MATH_MAX_BLOCKS, MATH_REDUCE_BATCH, MATH_THREADS, MathBorders, MathExtreme, MathMap,
-    MathTotal,
+    MATH_LINE, MATH_MAX_BLOCKS, MATH_QUAD, MATH_REDUCE_BATCH, MATH_THREADS, MathBorders,
+    MathExtreme, MathMap, MathTotal,
 };
 use crate::array::{Input, Output};
 use crate::cuda::{Gpu, Grid, Image, Mirror};
 use crate::error::Result;
 
-// TUNING: `knob`, read once, as the environment is too slow to search on each call.
-macro_rules! knob_once {
-    ($name:literal, $default:expr) => {{
-        static VALUE: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-        *VALUE.get_or_init(|| crate::knob($name, $default))
-    }};
-}
-
 static IMAGE: Image = kernel_image!("math");
 
 const THREADS: usize = MATH_THREADS as usize;
-const REDUCING_BLOCKS_PER_MULTIPROCESSOR: usize = 16;
+/// 2% faster than 8, 16 or 40 on an H100.
+const REDUCING_BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
     // A thread reads only the elements that it writes, so the result itself needs no copy.
@@ -49,11 +42,10 @@ pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
         operation: map.operation,
     };
     let lead = mirror.ptr().addr() / size_of::<f32>() % MATH_LINE as usize;
-    let batch = knob_once!("MAP_BATCH", 8);
-    let kernel = ["math_map_4", "math_map_8", "math_map_16"][batch / 8];
-    let grid = Grid::new((lead + result.len()).div_ceil(THREADS * batch), MATH_THREADS);
+    let grid =
+        Grid::new((lead + result.len()).div_ceil(THREADS * MATH_QUAD as usize), MATH_THREADS);
     // SAFETY: each image is as long as the result, and is either the result or apart from it.
-    unsafe { gpu.launch(IMAGE.kernel(kernel), grid, &arguments) }?;
+    unsafe { gpu.launch(IMAGE.kernel("math_map"), grid, &arguments) }?;
     gpu.deliver(mirror, result)
 }
 
@@ -116,8 +108,7 @@ pub fn attenuate_borders(
 
 fn reducing_grid(gpu: &Gpu, image: &Input<f32>) -> Grid {
     let tiles = image.len().div_ceil(THREADS * MATH_REDUCE_BATCH as usize);
-    let most =
-        gpu.multiprocessors() * knob_once!("REDUCE_BLOCKS", REDUCING_BLOCKS_PER_MULTIPROCESSOR);
+    let most = gpu.multiprocessors() * REDUCING_BLOCKS_PER_MULTIPROCESSOR;
     Grid::new(tiles.min(most).min(MATH_MAX_BLOCKS as usize), MATH_THREADS)
 }
 

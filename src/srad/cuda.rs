@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::Job;
-use super::abi::{BATCH_ROWS, Layout, Mapping, Pass, STRIP_WIDTH, State, THREADS};
+use super::abi::{Layout, Mapping, Pass, SHORT_TILE, STRIP_WIDTH, State, TALL_TILE, THREADS};
 use super::mapping::refusal;
 use crate::array::{Input, Output};
 use crate::cuda::{Buffer, Gpu, Grid, Image};
@@ -13,6 +13,8 @@ use crate::progress::Progress;
 static KERNELS: Image = kernel_image!("srad");
 
 const WARPS_PER_BLOCK: usize = THREADS as usize / 32;
+/// As many as fit at once, by the kernels' launch bounds.
+const BLOCKS_PER_MULTIPROCESSOR: usize = 2;
 /// Rows start on a 32-byte sector, as strips do, so no two warps write parts of one.
 const ROW_ALIGNMENT: u32 = 8;
 /// However small the image, a launch takes as long as this many pixels do.
@@ -38,7 +40,6 @@ struct Passes<'a> {
     gpu: &'a Gpu,
     job: &'a Job,
     layout: Layout,
-    grid: Grid,
     mapping: Mapping,
     state: Buffer<'a, State>,
     moments: Buffer<'a, f64>,
@@ -46,19 +47,19 @@ struct Passes<'a> {
 
 impl<'a> Passes<'a> {
     fn new(gpu: &'a Gpu, job: &'a Job) -> Result<Self> {
-        let layout = Layout::new(job)?;
-        let resident = gpu.multiprocessors() * crate::knob("SRAD_BLOCKS", 2);
-        let grid =
-            Grid::new((layout.tiles as usize).div_ceil(WARPS_PER_BLOCK).min(resident), THREADS);
+        // Tall tiles repeat less of their neighbours' work, but there must be enough to go round.
+        let mut layout = Layout::new(job, TALL_TILE)?;
+        if layout.grid().blocks < gpu.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR {
+            layout = Layout::new(job, SHORT_TILE)?;
+        }
         Ok(Self {
             gpu,
             job,
             layout,
-            grid,
             // Right for most images, and `import` sees to the others.
             mapping: Mapping::new(job, 0.0)?,
             state: gpu.alloc_zeroed(1)?,
-            moments: gpu.alloc(2 * grid.blocks)?,
+            moments: gpu.alloc(2 * layout.grid().blocks)?,
         })
     }
 
@@ -89,12 +90,11 @@ impl<'a> Passes<'a> {
         let mut next = self.working_image()?;
         let work = (self.job.width * self.job.height).max(PIXELS_PER_LAUNCH) as u64;
         progress.begin(work.saturating_mul(self.job.iterations as u64))?;
-        let reverse = crate::knob("SRAD_REVERSE", 1) == 1;
-        let name = ["srad_step_0", "srad_step_1", "srad_step_2", "srad_step_3", "srad_step_4"]
-            [crate::knob("SRAD_STEP", 1)];
+        let name =
+            if self.layout.tile_rows == TALL_TILE { "srad_step_tall" } else { "srad_step_short" };
         for iteration in 0..self.job.iterations {
-            // Each pass starts where the last one ended, on what is still in the cache.
-            let backwards = iteration % 2 == 0 && reverse;
+            // Each pass starts where the last one ended, on what is still in the cache: 2%.
+            let backwards = iteration % 2 == 0;
             // SAFETY: from one working image to another.
             unsafe { self.queue(name, image.ptr(), next.ptr(), backwards) }?;
             mem::swap(&mut image, &mut next);
@@ -122,23 +122,22 @@ impl<'a> Passes<'a> {
             lambda: self.job.lambda,
             backwards: backwards.into(),
         };
-        // SAFETY: the kernels take any number of blocks, and `moments` has two places for each block.
-        unsafe { self.gpu.launch(KERNELS.kernel(kernel), self.grid, &pass) }
+        // SAFETY: the grid has a warp for each tile, and `moments` has two places for each block.
+        unsafe { self.gpu.launch(KERNELS.kernel(kernel), self.layout.grid(), &pass) }
     }
 }
 
 impl Layout {
-    fn new(job: &Job) -> Result<Self> {
+    fn new(job: &Job, tile_rows: u32) -> Result<Self> {
         // The job's limit on a side keeps these casts whole.
         let (width, height, region) = (job.width as u32, job.height as u32, &job.region);
-        let (strips, tile_rows) =
-            (width.div_ceil(STRIP_WIDTH), BATCH_ROWS * crate::knob("SRAD_BATCHES", 1) as u32);
+        let strips = width.div_ceil(STRIP_WIDTH);
         let tiles = i32::try_from(u64::from(strips) * u64::from(height.div_ceil(tile_rows)))
             .map_err(|_| Error::new(Kind::OutOfMemory, "the image is too large for any GPU"))?;
         Ok(Self {
             width,
             height,
-            pitch: width.next_multiple_of(crate::knob("SRAD_ALIGN", ROW_ALIGNMENT as usize) as u32),
+            pitch: width.next_multiple_of(ROW_ALIGNMENT),
             strips,
             tiles: tiles as u32,
             tile_rows,
@@ -147,5 +146,9 @@ impl Layout {
             region_width: region.columns.len() as u32,
             region_height: region.rows.len() as u32,
         })
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new((self.tiles as usize).div_ceil(WARPS_PER_BLOCK), THREADS)
     }
 }

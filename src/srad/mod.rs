@@ -72,11 +72,9 @@ impl Job {
         )
     }
 
-    /// On the GPU, the copies cost a few CPU iterations, and each launch some thousand CPU pixels.
+    /// An H100 draws level with the CPU at 128² for 2 iterations, 56² for 10, and 32² for 100.
     fn is_worth_the_copies(&self) -> bool {
         let pixels = self.width * self.height;
-        self.iterations >= 4
-            && pixels >= 1 << 14
-            && pixels.saturating_mul(self.iterations) >= 1 << 20
+        pixels > 1 << 10 && pixels.saturating_mul(self.iterations) >= 1 << 15
     }
 }

@@ -5,7 +5,8 @@ use std::{mem, ptr};
 use super::patches;
 use crate::array::Input;
 use crate::blend::abi::{
-    Jacobi, LARGE_TILE_WIDTH, SMALL_TILE_WIDTH, Scene, TILE_HEIGHT, TILE_THREADS,
+    Jacobi, LARGE_TILE_HALO, LARGE_TILE_HEIGHT, LARGE_TILE_WIDTH, SMALL_TILE_HALO,
+    SMALL_TILE_HEIGHT, SMALL_TILE_WIDTH, Scene, TILE_THREADS,
 };
 use crate::blend::regions::Region;
 use crate::cuda::{Gpu, Grid, Image};
@@ -14,50 +15,32 @@ use crate::progress::Progress;
 
 static KERNELS: Image = kernel_image!("blend_jacobi");
 
-/// Also the steps in a launch. A multiple of four, as threads store four columns at once.
-const HALO: usize = 16;
-
 struct Tiling {
     kernel: &'static str,
+    halo: usize,
     /// Without the halo.
     size: [usize; 2],
     across: usize,
     down: usize,
     /// The numbers of the tiles that hold a masked pixel.
     active: Vec<u32>,
-    threads: u32,
 }
 
 impl Tiling {
     /// Large tiles waste less on halos, but a small region cannot spread them over the whole GPU.
     fn choose(gpu: &Gpu, region: &Region) -> Self {
-        match crate::knob("BLEND_TILE", 9) {
-            // TUNING
-            0 => return Self::new("blend_jacobi_small", 64, 64, 256, region),
-            1 => return Self::new("blend_jacobi_large", 128, 64, 256, region),
-            2 => return Self::new("blend_jacobi_2", 64, 64, 128, region),
-            3 => return Self::new("blend_jacobi_3", 128, 128, 512, region),
-            4 => return Self::new("blend_jacobi_4", 64, 80, 256, region),
-            _ => {}
-        }
-        let large =
-            Self::new("blend_jacobi_large", LARGE_TILE_WIDTH, TILE_HEIGHT, TILE_THREADS, region);
+        let large = [LARGE_TILE_WIDTH, LARGE_TILE_HEIGHT];
+        let large = Self::new("blend_jacobi_large", large, LARGE_TILE_HALO, region);
         if large.blocks() > gpu.multiprocessors() {
             return large;
         }
-        let small =
-            Self::new("blend_jacobi_small", SMALL_TILE_WIDTH, TILE_HEIGHT, TILE_THREADS, region);
+        let small = [SMALL_TILE_WIDTH, SMALL_TILE_HEIGHT];
+        let small = Self::new("blend_jacobi_small", small, SMALL_TILE_HALO, region);
         if small.blocks() > gpu.multiprocessors() { large } else { small }
     }
 
-    fn new(
-        kernel: &'static str,
-        width: usize,
-        height: usize,
-        threads: u32,
-        region: &Region,
-    ) -> Self {
-        let size = [width, height].map(|side| side - 2 * crate::knob("BLEND_HALO", HALO));
+    fn new(kernel: &'static str, tile: [usize; 2], halo: usize, region: &Region) -> Self {
+        let size = tile.map(|side| side - 2 * halo);
         let (across, down) =
             (region.rect.width.div_ceil(size[0]), region.rect.height.div_ceil(size[1]));
         let in_row = |row| {
@@ -65,7 +48,7 @@ impl Tiling {
                 .tiles(row * size[1], size)
                 .map(move |tile| (row * across + tile.x / size[0]) as u32)
         };
-        Self { kernel, size, across, down, active: (0..down).flat_map(in_row).collect(), threads }
+        Self { kernel, halo, size, across, down, active: (0..down).flat_map(in_row).collect() }
     }
 
     fn blocks(&self) -> usize {
@@ -82,9 +65,8 @@ pub unsafe fn solve(
     steps: u64,
     progress: &Progress,
 ) -> Result<()> {
-    let halo = crate::knob("BLEND_HALO", HALO);
     let tiling = Tiling::choose(gpu, region);
-    let Tiling { size, across, down, ref active, .. } = tiling;
+    let Tiling { halo, size, across, down, ref active, .. } = tiling;
     // SAFETY: the list outlives the array, and its upload.
     let list = unsafe { Input::new("tiles", active.as_ptr(), &[active.len()]) }?;
     let list = (active.len() < across * down).then(|| gpu.input(&list)).transpose()?;
@@ -106,7 +88,6 @@ pub unsafe fn solve(
         tiles_across: across as u32,
         halo: halo as i32,
         steps: 0,
-        early: crate::knob("BLEND_EARLY", 0) as i32,
     };
     // SAFETY: the planes cover every tile with its halo, and each grid below is its kernel's own.
     let launch = |name, grid, job: &Jacobi| unsafe { gpu.launch(KERNELS.kernel(name), grid, job) };
@@ -115,7 +96,7 @@ pub unsafe fn solve(
     let area = region.covered_area() as u64;
     for done in (0..steps).step_by(halo) {
         job.steps = (steps - done).min(halo as u64) as i32;
-        launch(tiling.kernel, Grid::new(tiling.blocks(), tiling.threads), &job)?;
+        launch(tiling.kernel, Grid::new(tiling.blocks(), TILE_THREADS), &job)?;
         mem::swap(&mut job.values, &mut job.next);
         progress.advance_queued(gpu, area * job.steps as u64)?;
         // A small region's time goes into launches, which the count of pixels does not show.

@@ -18,8 +18,8 @@ static KERNELS: Image = kernel_image!("blend");
 
 /// The launches for one more region cost about as much as this many pixels.
 const REGION_OVERHEAD: usize = 1 << 19;
-/// As many patches as a multiprocessor holds at once.
-const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
+/// Twice what a multiprocessor holds at once. From 4 to 64 the times differ by 4% at most.
+const BLOCKS_PER_MULTIPROCESSOR: usize = 16;
 
 pub fn blend(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
     if job.arrays().iter().any(|array| array.place.is_resident()) {
@@ -34,11 +34,9 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
     if job.arrays().iter().any(|array| array.place != Place::Pageable) {
         gpu.wait()?; // Queued work may still be writing pinned memory.
     }
-    let mut laps = vec![std::time::Instant::now()]; // TUNING
     let coverage = host::survey(job)?;
     let regions = coverage.regions(REGION_OVERHEAD);
     progress.begin(job.work(&regions))?;
-    laps.push(std::time::Instant::now()); // TUNING
 
     let channels = job.shape.channels;
     let area: usize = regions.iter().map(|region| region.rect.area()).sum();
@@ -58,12 +56,10 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
             view.crop_to(&mut parcel[start..][..region.rect.height * view.row_bytes]);
         }
     }
-    laps.push(std::time::Instant::now()); // TUNING
 
     // SAFETY: the parcel is left alone until the array's last use.
     let array = unsafe { Output::new("parcel", parcel.as_mut_ptr(), &[parcel.len()]) }?;
     let mirror = gpu.update(&array)?;
-    laps.push(std::time::Instant::now()); // TUNING
     for (region, starts) in placed.clone() {
         let [canvas, source, mask] = starts.map(|start| mirror.ptr().wrapping_add(start));
         let mask = if job.mask.is_some() { mask } else { ptr::null_mut() };
@@ -72,7 +68,6 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
         // SAFETY: the windows are the three crops of this region.
         unsafe { solve(gpu, job, windows, region, progress) }?;
     }
-    laps.push(std::time::Instant::now()); // TUNING
 
     // The CPU copies while the GPU works, unless that spoils what a retry on the CPU would need.
     let spoils_inputs =
@@ -82,16 +77,10 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
         if !spoils_inputs {
             host::copy_dest(job);
         }
-        laps.push(std::time::Instant::now()); // TUNING
-        if crate::knob("BLEND_TRACE", 0) == 2 {
-            gpu.wait()?;
-        } // TUNING
-        laps.push(std::time::Instant::now()); // TUNING
         if area > 0 {
             gpu.deliver(mirror, &array.part(0..area * channels))?;
             gpu.wait()?;
         }
-        laps.push(std::time::Instant::now()); // TUNING
         if spoils_inputs {
             host::copy_dest(job);
         }
@@ -99,13 +88,6 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
             host::paste(job, &parcel[canvas..][..region.rect.area() * channels], region.rect);
         }
     }
-    laps.push(std::time::Instant::now()); // TUNING
-    if crate::knob("BLEND_TRACE", 0) == 2 {
-        eprintln!(
-            "{:?}",
-            laps.windows(2).map(|it| (it[1] - it[0]).as_micros()).collect::<Vec<_>>()
-        );
-    } // TUNING
     Ok(())
 }
 
@@ -202,8 +184,7 @@ unsafe fn transfer(gpu: &Gpu, from: Window, to: Window, rect: Rect, channels: us
 /// For a kernel that walks a rectangle with `for_each_point`.
 fn patches(gpu: &Gpu, width: usize, height: usize) -> Grid {
     let patches = width.div_ceil(PATCH_WIDTH) * height.div_ceil(PATCH_HEIGHT);
-    let blocks =
-        patches.min(crate::knob("BLEND_BLOCKS", BLOCKS_PER_MULTIPROCESSOR) * gpu.multiprocessors());
+    let blocks = patches.min(BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors());
     Grid::new(blocks, (PATCH_WIDTH * PATCH_HEIGHT) as u32)
 }
 

@@ -25,9 +25,8 @@ pub unsafe fn solve(
     progress: &Progress,
 ) -> Result<()> {
     let mut levels = Level::all(region);
-    let coarse_cells = crate::knob("BLEND_COARSE", COARSE_CELLS);
     let coarsest =
-        1 + levels[1..].iter().filter(|level| level.width * level.height > coarse_cells).count();
+        1 + levels[1..].iter().filter(|level| level.width * level.height > COARSE_CELLS).count();
     // One more level, whose correction stays zero, lets the last ascend like any other.
     levels.push(Level { width: 2, height: 2 });
     let finest = levels[0];
