@@ -1,0 +1,50 @@
+"""Runs a part by its name, and describes the machine that it runs on."""
+
+import platform
+import re
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import cpu
+import device
+import first_call
+import old
+import peers
+import recore
+from table import Table
+
+
+def run(part: str, old_library: Path | None) -> Table:
+    introduction, measure = {
+        "old": (old.__doc__, partial(old.measure, old_library)),
+        "device": (device.__doc__, device.measure),
+        "peers": (peers.__doc__, peers.measure),
+        "first-call": (first_call.__doc__, partial(first_call.measure, old_library)),
+        "cpu": (cpu.__doc__, cpu.measure),
+    }[part]
+    print(f"\n## {part}\n\n{(introduction or '').strip()}", flush=True)
+    table = Table()
+    with table.attempt(part):
+        measure(table)
+    table.print_notes()
+    return table
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = model[1] if model else platform.machine()
+    return (
+        f"recore {recore.__version__} on {_describe_gpu()}; "
+        f"{processor}, {recore.get_num_threads()} threads"
+    )
+
+
+def _describe_gpu() -> str:
+    if not recore.device_count():
+        return "a machine with no GPU"
+    query = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        return subprocess.check_output(query, text=True).strip().replace(", ", ", driver ")
+    except (OSError, subprocess.CalledProcessError):
+        return "an unknown GPU"
