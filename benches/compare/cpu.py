@@ -78,7 +78,7 @@ def _blend(table: Table) -> None:
             scene.source, scene.dest, scene.mask.copy(), centre, cv2.NORMAL_CLONE
         )
 
-    ours = {f"{recore.get_num_threads()} threads": partial(blend, backend="cpu")}
+    ours = {"CPU": partial(blend, backend="cpu")}
     if recore.device_count():
         ours["GPU with copies"] = partial(blend, backend="cuda")
     for call in ours.values():

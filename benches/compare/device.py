@@ -64,7 +64,7 @@ class Bench:
     def tv(self, shape: Shape, iterations: int) -> None:
         image = self._cupy.asarray(noisy_terraces(shape))
         result = self._cupy.empty_like(image)
-        # The same memory, from its second float on, with rows that are one shorter.
+        # Rows that are one shorter, from an allocation's second float on.
         odd_shape = (*shape[:-1], shape[-1] - 1)
         odd_image, odd_result = (
             array.reshape(-1)[1 : 1 + math.prod(odd_shape)].reshape(odd_shape)
@@ -164,7 +164,7 @@ class Bench:
     def _add_streaming(self, name: str, seconds: float, moved: int, rate: str = "") -> None:
         speed = moved / seconds
         remark = (
-            f"{rate}{rounded(speed / 1e9)} GB/s, {speed / self._bytes_per_second:.0%} of a copy"
+            f"{rate}{rounded(speed / 1e9)} GB/s, {speed / self._bytes_per_second:.1%} of a copy"
         )
         self._table.add(Figure("device", name, seconds, remark=remark))
 

@@ -3,6 +3,7 @@
 import platform
 import re
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,13 +17,14 @@ from table import Table
 
 
 def run(part: str, old_library: Path | None) -> Table:
-    introduction, measure = {
+    parts: dict[str, tuple[str | None, Callable[[Table], None]]] = {
         "old": (old.__doc__, partial(old.measure, old_library)),
         "device": (device.__doc__, device.measure),
         "peers": (peers.__doc__, peers.measure),
         "first-call": (first_call.__doc__, partial(first_call.measure, old_library)),
         "cpu": (cpu.__doc__, cpu.measure),
-    }[part]
+    }
+    introduction, measure = parts[part]
     print(f"\n## {part}\n\n{(introduction or '').strip()}", flush=True)
     table = Table()
     with table.attempt(part):

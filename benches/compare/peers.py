@@ -2,6 +2,7 @@
 
 TV is isotropic. The objective is evaluated in float64, and the gap is relative to a long run's.
 All work in float32, each for the fewest iterations that reach the gap, found to about 6%.
+The image is noisy and piecewise smooth, with a flat margin. Each call allocates its own memory.
 """
 
 import importlib.metadata
@@ -22,7 +23,7 @@ from timing import WrongResult, median_seconds, require, require_gpu, seconds_of
 SHAPES = [(4096, 4096), (256, 256, 256)]
 WEIGHTS = [0.02, 0.2]
 GAPS = {"1e-3": 1e-3, "1e-4": 1e-4}
-LONG_RUN = 3000
+LONG_RUN = 5000
 # A contestant's iterations are doubled no further once a call takes this long.
 PATIENCE_SECONDS = 0.3
 BISECTIONS = 4
@@ -54,9 +55,10 @@ def solve_by_cucim(image: Array, weight: float, iterations: int) -> Array:
 PEERS: dict[str, Solver] = {"ToMoBAR": solve_by_tomobar, "cuCIM": solve_by_cucim}
 
 
-class Effort(NamedTuple):
+class Trial(NamedTuple):
     iterations: int
     gap: float
+    seconds: float
 
 
 class Problem:
@@ -64,25 +66,25 @@ class Problem:
         self.image, self.weight = image, weight
         self.wait = cupy.cuda.runtime.deviceSynchronize
         self._cupy = cupy
-        self._trials: dict[tuple[Solver, int], tuple[float, float]] = {}
+        self._trials: dict[tuple[Solver, int], Trial] = {}
         self._least = self._objective(solve_by_recore(image, weight, LONG_RUN))
 
-    def effort(self, solve: Solver, goal: float) -> Effort:
-        """The fewest iterations that reach the goal, or else the most that were tried."""
-        too_few, enough = 0, 4
-        while self._gap(solve, enough) > goal:
-            if self._trials[solve, enough][1] > PATIENCE_SECONDS or enough > 4 * LONG_RUN:
-                return Effort(enough, self._gap(solve, enough))
-            too_few, enough = enough, 2 * enough
+    def search(self, solve: Solver, goal: float) -> Trial:
+        """The shortest run that reaches the goal, or else the longest that was tried."""
+        too_few, best = 0, self._trial(solve, 4)
+        while best.gap > goal:
+            if best.seconds > PATIENCE_SECONDS or best.iterations > 2 * LONG_RUN:
+                return best
+            too_few, best = best.iterations, self._trial(solve, 2 * best.iterations)
         for _ in range(BISECTIONS):
-            middle = (too_few + enough + 1) // 2
-            if self._gap(solve, middle) > goal:
-                too_few = middle
+            middle = self._trial(solve, (too_few + best.iterations + 1) // 2)
+            if middle.gap > goal:
+                too_few = middle.iterations
             else:
-                enough = middle
-        return Effort(enough, self._gap(solve, enough))
+                best = middle
+        return best
 
-    def _gap(self, solve: Solver, iterations: int) -> float:
+    def _trial(self, solve: Solver, iterations: int) -> Trial:
         if (solve, iterations) not in self._trials:
             self.warm_up(solve)
             results = []
@@ -90,10 +92,11 @@ class Problem:
                 lambda: results.append(solve(self.image, self.weight, iterations)), self.wait
             )
             gap = self._objective(results[0]) / self._least - 1
+            # Well below 0, the long run was too short to stand for the least objective.
             if not math.isfinite(gap) or gap < -min(GAPS.values()) / 10:
                 raise WrongResult(f"after {iterations} iterations, the gap is {gap:.2g}")
-            self._trials[solve, iterations] = gap, seconds
-        return self._trials[solve, iterations][0]
+            self._trials[solve, iterations] = Trial(iterations, gap, seconds)
+        return self._trials[solve, iterations]
 
     def warm_up(self, solve: Solver) -> None:
         solve(self.image, self.weight, 3)
@@ -133,25 +136,31 @@ def measure(table: Table) -> None:
 
 
 def _race(table: Table, case: str, problem: Problem, goal: float, peers: dict[str, Solver]) -> None:
-    ours = problem.effort(solve_by_recore, goal)
-    efforts: dict[Solver, Effort] = {solve_by_recore: ours}
+    ours = problem.search(solve_by_recore, goal)
+    trials: dict[Solver, Trial] = {solve_by_recore: ours}
     for name, solve in peers.items():
         with table.attempt(f"{name} on {case}"):
-            efforts[solve] = problem.effort(solve, goal)
-    calls = [
-        partial(solve, problem.image, problem.weight, it.iterations)
-        for solve, it in efforts.items()
-    ]
-    warm_ups = [partial(problem.warm_up, solve) for solve in efforts]
-    times = median_seconds(calls, rounds=3, wait=problem.wait, warm_ups=warm_ups)
-    seconds = dict(zip(efforts, times, strict=True))
+            trials[solve] = problem.search(solve, goal)
+
+    # A run that fell short gives only a bound, and is not repeated.
+    seconds = {solve: trial.seconds for solve, trial in trials.items()}
+    finishers = [solve for solve, trial in trials.items() if trial.gap <= goal]
+    calls = [partial(it, problem.image, problem.weight, trials[it].iterations) for it in finishers]
+    warm_ups = [partial(problem.warm_up, solve) for solve in finishers]
+    medians = median_seconds(calls, rounds=3, wait=problem.wait, warm_ups=warm_ups)
+    seconds.update(zip(finishers, medians, strict=True))
+
     for name, solve in peers.items():
-        if theirs := efforts.get(solve):
+        if theirs := trials.get(solve):
             remark = f"{ours.iterations} iterations against {theirs.iterations}"
             if theirs.gap > goal:
                 remark += f", which leave a gap of {theirs.gap:.1e}"
             finished = ours.gap <= goal, theirs.gap <= goal
-            table.add(Figure("peers", case, times[0], name, seconds[solve], remark, *finished))
+            table.add(
+                Figure(
+                    "peers", case, seconds[solve_by_recore], name, seconds[solve], remark, *finished
+                )
+            )
 
 
 def _versions() -> str:
