@@ -1,5 +1,7 @@
 //! Images in host memory. Both back ends survey, crop and paste them on the CPU.
 
+use std::array;
+
 use super::Job;
 use super::abi::CELL;
 use super::regions::{Coverage, Rect};
@@ -107,6 +109,7 @@ fn survey_row<'a, const CHANNELS: usize>(
     cells: &mut [u8],
 ) {
     const STRIP: usize = 64;
+    let colour_bytes = [array::from_fn::<u8, CHANNELS, _>(|at| if at < 3 { !0 } else { 0 }); CELL];
     for (strip, cells) in cells.chunks_mut(STRIP).enumerate() {
         let mut folded = [[[0; CHANNELS]; CELL]; STRIP];
         for line in lines.clone() {
@@ -115,8 +118,8 @@ fn survey_row<'a, const CHANNELS: usize>(
             bytes.iter_mut().zip(line).for_each(|(folded, byte)| *folded |= byte ^ blank);
         }
         for (cell, pixels) in cells.iter_mut().zip(&folded) {
-            *cell =
-                pixels.iter().flat_map(|pixel| pixel.iter().take(3)).fold(0, |any, it| any | it);
+            let bytes = pixels.as_flattened().iter().zip(colour_bytes.as_flattened());
+            *cell = bytes.fold(0, |any, (byte, colour)| any | byte & colour);
         }
     }
 }

@@ -10,6 +10,7 @@ use cust::sys;
 use super::driver::{self, failure};
 use super::kernel::Kernels;
 use super::memory::Pool;
+use super::parcel::Shelf;
 use super::staging::Lanes;
 use super::{Place, Stream, device_count};
 use crate::array::Span;
@@ -27,6 +28,7 @@ pub struct Context {
     pub pool: Option<Pool>,
     pub kernels: Kernels,
     pub lanes: Lanes,
+    pub shelf: Shelf,
     device: u32,
 }
 
@@ -187,6 +189,7 @@ fn lookup(handle: Handle) -> Result<&'static Context> {
         pool: Pool::of(device)?,
         kernels: Kernels::default(),
         lanes: Lanes::default(),
+        shelf: Shelf::default(),
         device: ordinal,
     };
     Ok(contexts.entry(id).or_insert(Box::leak(Box::new(context))))

@@ -7,6 +7,7 @@ mod kernel;
 mod context;
 mod memory;
 mod mirror;
+mod parcel;
 mod place;
 mod staging;
 
@@ -119,6 +120,7 @@ pub fn release_memory() -> Result<()> {
         // SAFETY: takes no arguments. Memory counts as unused only once its stream has caught up.
         unsafe { driver!(cuCtxSynchronize()) }?;
         context.lanes.clear();
+        context.shelf.clear();
         memory::free_orphans();
         Ok(())
     })?;

@@ -9,7 +9,6 @@ use super::abi::{PATCH_HEIGHT, PATCH_WIDTH, Scene, Survey, Transfer, Window};
 use super::regions::{Coverage, Rect, Region};
 use super::{Job, Method, host};
 use crate::array::Output;
-use crate::cpu;
 use crate::cuda::{Gpu, Grid, Image, Place};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -40,7 +39,7 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
 
     let channels = job.shape.channels;
     let area: usize = regions.iter().map(|region| region.rect.area()).sum();
-    let mut parcel = cpu::zeroed(area * (2 * channels + usize::from(job.mask.is_some())))?;
+    let mut parcel = gpu.parcel(area * (2 * channels + usize::from(job.mask.is_some())))?;
     // Where a region's canvas, source and mask start, given the pixels of the regions before it.
     let starts = |before: usize| {
         [before * channels, (area + before) * channels, 2 * area * channels + before]
@@ -72,15 +71,20 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
     // The CPU copies while the GPU works, unless that spoils what a retry on the CPU would need.
     let spoils_inputs =
         [Some(job.source), job.mask].iter().flatten().any(|it| it.overlaps(&job.output));
-    // SAFETY: no scene is left.
+    let canvases = array.part(0..area * channels);
+    // SAFETY: no scene is left, and the parcel is not read before the wait.
     unsafe {
+        let returns_by_itself = array.place != Place::Pageable;
+        if returns_by_itself {
+            gpu.copy(mirror.ptr(), canvases.as_mut_ptr(), canvases.len())?;
+        }
         if !spoils_inputs {
             host::copy_dest(job);
         }
-        if area > 0 {
-            gpu.deliver(mirror, &array.part(0..area * channels))?;
-            gpu.wait()?;
+        if !returns_by_itself && area > 0 {
+            gpu.deliver(mirror, &canvases)?;
         }
+        gpu.wait()?;
         if spoils_inputs {
             host::copy_dest(job);
         }

@@ -1,0 +1,101 @@
+//! Host memory in which a core packs what it sends to the GPU, and finds what comes back.
+//!
+//! Each context keeps one pinned buffer for this. It has no fresh pages to fault on, and crosses the
+//! bus without being staged.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard};
+use std::{ptr, slice};
+
+use cust::sys;
+
+use super::Gpu;
+use crate::cpu;
+use crate::error::Result;
+
+/// Pinning costs half a millisecond per MiB, and takes the memory from everything else.
+const MAX_PINNED: usize = 32 << 20;
+
+/// A context's pinned buffer.
+#[derive(Default)]
+pub struct Shelf(Mutex<Pinned>);
+
+impl Shelf {
+    /// Spares a buffer that is in use. Its context must be current.
+    pub fn clear(&self) {
+        if let Ok(mut pinned) = self.0.try_lock() {
+            *pinned = Pinned::default();
+        }
+    }
+}
+
+/// Starts with any contents.
+pub enum Parcel {
+    Pinned { buffer: MutexGuard<'static, Pinned>, len: usize },
+    Pageable(Vec<u8>),
+}
+
+impl Gpu {
+    /// Pageable if it is large, or if another call has the pinned buffer.
+    pub fn parcel(&self, len: usize) -> Result<Parcel> {
+        let idle = self.context.shelf.0.try_lock().ok();
+        let Some(mut buffer) = idle.filter(|_| (1..=MAX_PINNED).contains(&len)) else {
+            return cpu::zeroed(len).map(Parcel::Pageable);
+        };
+        if buffer.capacity < len {
+            *buffer = Pinned::new(len.next_power_of_two())?;
+        }
+        Ok(Parcel::Pinned { buffer, len })
+    }
+}
+
+impl Deref for Parcel {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            // SAFETY: the buffer holds at least `len` bytes, and the lock makes it ours.
+            Self::Pinned { buffer, len } => unsafe { slice::from_raw_parts(buffer.start, *len) },
+            Self::Pageable(bytes) => bytes,
+        }
+    }
+}
+
+impl DerefMut for Parcel {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            // SAFETY: as in `deref`.
+            Self::Pinned { buffer, len } => unsafe {
+                slice::from_raw_parts_mut(buffer.start, *len)
+            },
+            Self::Pageable(bytes) => bytes,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Pinned {
+    start: *mut u8,
+    capacity: usize,
+}
+
+// SAFETY: pinned memory belongs to no thread.
+unsafe impl Send for Pinned {}
+
+impl Pinned {
+    fn new(capacity: usize) -> Result<Self> {
+        let mut start = ptr::null_mut();
+        // SAFETY: writes to a local.
+        unsafe { driver!(cuMemHostAlloc(&mut start, capacity, 0)) }?;
+        Ok(Self { start: start.cast(), capacity })
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        if !self.start.is_null() {
+            // SAFETY: it is dropped with its context current, and the driver waits for its copies.
+            unsafe { sys::cuMemFreeHost(self.start.cast()) };
+        }
+    }
+}
