@@ -176,9 +176,17 @@ __device__ __forceinline__ bool join_grid(const Solver &solver, Measures &own) {
   return threadIdx.x == 0;
 }
 
+// False where the guide shows that a fine cell is empty, and so stays zero in every array.
+__device__ __forceinline__ bool may_be_solved_for(const Pair &pair, int x, int y) {
+  return !pair.guide.stencils ||
+         Cell(pair.guide, x >> GUIDE_LEVELS, y >> GUIDE_LEVELS).stencil().inverse > 0;
+}
+
 template <typename Visit>
-__device__ __forceinline__ void for_each_quad(const Network &level, Visit visit) {
-  for_each_point(level.width / 2, level.height / 2, visit);
+__device__ __forceinline__ void for_each_quad(const Pair &pair, Visit visit) {
+  for_each_point(pair.fine.width / 2, pair.fine.height / 2, [&](int x, int y) {
+    if (may_be_solved_for(pair, 2 * x, 2 * y)) visit(x, y);
+  });
 }
 
 template <typename Visit>
@@ -192,8 +200,9 @@ __device__ __forceinline__ void for_each_quad_alone(const Network &level, Visit 
 
 template <typename Visit>
 __device__ __forceinline__ void for_each_cell(const Solver &solver, Visit visit) {
-  for_each_point(solver.scene.width, solver.scene.height,
-                 [&](int x, int y) { visit(Cell(solver.pair.fine, x, y)); });
+  for_each_point(solver.scene.width, solver.scene.height, [&](int x, int y) {
+    if (may_be_solved_for(solver.pair, x, y)) visit(Cell(solver.pair.fine, x, y));
+  });
 }
 
 }  // namespace
@@ -225,7 +234,7 @@ extern "C" __global__ void blend_equations(Solver solver) {
 
 extern "C" __global__ void blend_coarsen(Pair pair) {
   follow_stream();
-  for_each_quad(pair.fine, [&](int x, int y) {
+  for_each_point(pair.fine.width / 2, pair.fine.height / 2, [&](int x, int y) {
     const Cell quad(pair.fine, 2 * x, 2 * y);
     const auto across = [&](int x) {
       return (quad.stencil(x, 0).east + quad.stencil(x, 1).east) / 2;
@@ -242,7 +251,7 @@ extern "C" __global__ void blend_coarsen(Pair pair) {
 
 extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_descend(Pair pair) {
   follow_stream();
-  for_each_quad(pair.fine, [&](int x, int y) { descend(pair.fine, pair.coarse, x, y); });
+  for_each_quad(pair, [&](int x, int y) { descend(pair.fine, pair.coarse, x, y); });
 }
 
 extern "C" __global__ void __launch_bounds__(COARSE_THREADS) blend_solve_coarsest(Coarsest job) {
@@ -261,14 +270,14 @@ extern "C" __global__ void __launch_bounds__(COARSE_THREADS) blend_solve_coarses
 extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_ascend(Pair pair) {
   follow_stream();
   Measures unused;
-  for_each_quad(pair.fine, [&](int x, int y) { ascend(pair.fine, pair.coarse, x, y, unused); });
+  for_each_quad(pair, [&](int x, int y) { ascend(pair.fine, pair.coarse, x, y, unused); });
 }
 
 extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_ascend_finest(Solver solver) {
   follow_stream();
   const Pair &pair = solver.pair;
   Measures measures;
-  for_each_quad(pair.fine, [&](int x, int y) { ascend(pair.fine, pair.coarse, x, y, measures); });
+  for_each_quad(pair, [&](int x, int y) { ascend(pair.fine, pair.coarse, x, y, measures); });
   if (!join_grid(solver, measures)) return;
   Scalars &scalars = *solver.scalars;
   divide(measures.sum, colour_of(scalars.energy), scalars.kept);

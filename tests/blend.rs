@@ -17,6 +17,7 @@ testkit::tests! {
         jacobi_crosses_tiles_and_edges,
         converged_is_the_rounded_solution,
         awkward_masks_converge,
+        a_thin_region_in_a_large_box_converges,
         a_large_region_is_blended_to_its_middle,
         a_region_without_a_border_keeps_the_source,
         regions_far_apart_are_each_blended,
@@ -230,6 +231,12 @@ fn awkward_masks_converge(side: Side) {
     for strip in [[5000, 1], [2, 4500]] {
         assert_converges(side, &scene(strip, 3, |x, y| (x + y) % 1500 != 0));
     }
+}
+
+/// Most of the box is empty, on either side of the ring and within it, and is skipped.
+fn a_thin_region_in_a_large_box_converges(side: Side) {
+    let (outer, inner) = (disc([170, 150], 165), disc([170, 150], 153));
+    assert_converges(side, &scene([341, 309], 3, |x, y| outer(x, y) && !inner(x, y)));
 }
 
 /// A source that is the destination but for a constant must vanish into it.

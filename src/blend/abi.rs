@@ -105,10 +105,15 @@ pub struct Network {
     pub height: i32,
 }
 
+pub const GUIDE_LEVELS: usize = 4;
+
 #[repr(C)]
 pub struct Pair {
     pub fine: Network,
     pub coarse: Network,
+    /// The level `GUIDE_LEVELS` above `fine`. Passes skip what lies under its empty cells. For a
+    /// region that fills most of its box, the stencils are null.
+    pub guide: Network,
 }
 
 /// `count` levels, and one more whose correction is always zero.

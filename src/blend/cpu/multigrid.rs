@@ -17,6 +17,8 @@ use crate::progress::Progress;
 
 /// A smoothing band repeats some work for four rows beyond its own.
 const LEAST_BAND: usize = 32;
+/// Skipping fewer empty cells than this saves less than starting the next run costs.
+const LEAST_GAP: usize = 16;
 
 pub fn solve(problem: &Problem, tolerance: f32) -> Result<Vec<u8>> {
     let mut solver = Solver::new(problem)?;
@@ -134,10 +136,44 @@ fn parent(at: usize) -> usize {
     (at + MARGIN) / 2
 }
 
+/// For each pair of rows, the columns that passes visit. All else is empty, and stays zero.
+#[derive(Default)]
+struct Runs(Vec<Vec<Range<usize>>>);
+
+impl Runs {
+    fn new(level: Level, stencils: &[Stencil], progress: &Progress) -> Result<Self> {
+        let of_pair = |y: usize| {
+            let rows = [y, y + 1].map(|y| level.row(stencils, y));
+            let is_used =
+                |&x: &usize| rows.iter().any(|row| row[x].inverse + row[x + 1].inverse > 0.0);
+            let mut runs: Vec<Range<usize>> = Vec::new();
+            for x in level.columns().step_by(2).filter(is_used) {
+                match runs.last_mut() {
+                    Some(run) if x - run.end < LEAST_GAP => run.end = x + 2,
+                    _ => runs.push(x..x + 2),
+                }
+            }
+            runs
+        };
+        let bands = level.map_bands(level.bands(), progress, |rows, _| {
+            Ok(rows.step_by(2).map(of_pair).collect::<Vec<_>>())
+        })?;
+        Ok(Self(bands.into_iter().flatten().collect()))
+    }
+
+    /// The row may be in the margin. Each run is whole blocks of two by two.
+    #[inline(always)]
+    fn of_row(&self, y: usize) -> impl Iterator<Item = Range<usize>> {
+        let runs = y.checked_sub(MARGIN).and_then(|y| self.0.get(y / 2));
+        runs.map_or(&[][..], Vec::as_slice).iter().cloned()
+    }
+}
+
 struct Grid {
     level: Level,
     stencils: Vec<Stencil>,
     residual: Vec<Colour>,
+    runs: Runs,
 }
 
 impl Grid {
@@ -146,6 +182,7 @@ impl Grid {
             level,
             stencils: cpu::zeroed(level.cells())?,
             residual: cpu::zeroed(level.cells())?,
+            runs: Runs::default(),
         })
     }
 
@@ -163,6 +200,7 @@ impl Grid {
             }
             Ok(())
         })?;
+        grid.runs = Runs::new(level, &grid.stencils, problem.progress)?;
         Ok(grid)
     }
 
@@ -183,11 +221,13 @@ impl Grid {
             }
             Ok(())
         })?;
+        grid.runs = Runs::new(coarse, &grid.stencils, progress)?;
         Ok(grid)
     }
 
     /// Relaxes the red cells from zero, adds the coarser level's correction if given, and relaxes the
     /// black ones. Calls `finish` for each of `rows`, with the black values round it.
+    /// Outside the runs these are left over from other rows, but no link leads there.
     #[inline(always)]
     fn relax(
         &self,
@@ -204,9 +244,11 @@ impl Grid {
             reds.rotate_left(1);
             let (stencils, residual) = (level.row(&self.stencils, y), level.row(&self.residual, y));
             let correction = coarse.map(|(coarse, correction)| coarse.row(correction, parent(y)));
-            for x in cells_of_colour(level, y) {
-                let relaxed = residual[x] * stencils[x].inverse;
-                reds[2][x] = correction.map_or(relaxed, |row| relaxed + row[parent(x)]);
+            for run in self.runs.of_row(y) {
+                for x in cells_of_colour(run, y) {
+                    let relaxed = residual[x] * stencils[x].inverse;
+                    reds[2][x] = correction.map_or(relaxed, |row| relaxed + row[parent(x)]);
+                }
             }
             if y >= rows.start {
                 blacks.rotate_left(1);
@@ -214,8 +256,10 @@ impl Grid {
                     (level.links(&self.stencils, y - 1), level.row(&self.residual, y - 1));
                 let (reds, black) =
                     (reds.each_ref().map(|row| &row[..pitch]), &mut blacks[2][..pitch]);
-                for x in cells_of_colour(level, y) {
-                    black[x] = (residual[x] + links.inflow(reds, x)) * links.here[x].inverse;
+                for run in self.runs.of_row(y - 1) {
+                    for x in cells_of_colour(run, y) {
+                        black[x] = (residual[x] + links.inflow(reds, x)) * links.here[x].inverse;
+                    }
                 }
             }
             if y >= rows.start + 2 {
@@ -226,10 +270,10 @@ impl Grid {
     }
 }
 
-/// The red cells of row `y`, which are the black ones of the rows next to it.
+/// A run's red cells in row `y`, which are the black ones of the rows next to it.
 #[inline(always)]
-fn cells_of_colour(level: Level, y: usize) -> impl Iterator<Item = usize> {
-    (0..level.width / 2).map(move |pair| MARGIN + 2 * pair + y % 2)
+fn cells_of_colour(run: Range<usize>, y: usize) -> impl Iterator<Item = usize> {
+    (0..run.len() / 2).map(move |pair| run.start + 2 * pair + y % 2)
 }
 
 /// An inside pixel's stencil and right-hand side.
@@ -304,8 +348,13 @@ impl<'a> Solver<'a> {
         self.previous_energy = self.measures.energy;
         let parts = level.split(&mut self.direction, level.band_height());
         level.map_bands(parts, self.progress, |rows, band| {
-            let correction = &self.corrections[0][rows.start * level.pitch()..];
-            with_simd!(_ => band.iter_mut().zip(correction).for_each(|(old, &new)| *old = new + *old * kept));
+            with_simd!(_ => for (y, direction) in rows.zip(band.chunks_exact_mut(level.pitch())) {
+                let correction = level.row(&self.corrections[0], y);
+                for run in self.grids[0].runs.of_row(y) {
+                    let cells = direction[run.clone()].iter_mut().zip(&correction[run]);
+                    cells.for_each(|(old, &new)| *old = new + *old * kept);
+                }
+            });
             Ok(())
         })?;
         Ok(())
@@ -313,15 +362,17 @@ impl<'a> Solver<'a> {
 
     /// The direction times the matrix times the direction.
     fn curvature(&self) -> Result<Colour> {
-        let Grid { level, stencils, .. } = &self.grids[0];
+        let Grid { level, stencils, runs, .. } = &self.grids[0];
         let sums = level.map_bands(level.bands(), self.progress, |rows, _| {
             Ok(with_simd!(_ => {
                 let mut total = Colour::default();
                 for y in rows {
                     let (links, around) = (level.links(stencils, y), level.rows_around(&self.direction, y));
                     let mut sum = Colour::default();
-                    for x in level.columns() {
-                        sum += around[1][x] * links.net_outflow(around, x);
+                    for run in runs.of_row(y) {
+                        for x in run {
+                            sum += around[1][x] * links.net_outflow(around, x);
+                        }
                     }
                     total += sum;
                 }
@@ -346,9 +397,11 @@ impl Passes for Solver<'_> {
             with_simd!(_ => grid.relax(rows.clone(), None, #[inline(always)] |y, blacks| {
                 let links = level.links(&grid.stencils, y);
                 let joined = &mut band[(y - rows.start) / 2 * pitch..][..pitch];
-                for x in cells_of_colour(level, y) {
-                    let so_far = if y % 2 == 0 { Colour::default() } else { joined[parent(x)] };
-                    joined[parent(x)] = so_far + links.inflow(blacks, x);
+                for run in grid.runs.of_row(y) {
+                    for x in cells_of_colour(run, y) {
+                        let so_far = if y % 2 == 0 { Colour::default() } else { joined[parent(x)] };
+                        joined[parent(x)] = so_far + links.inflow(blacks, x);
+                    }
                 }
             }))
         })?;
@@ -370,11 +423,13 @@ impl Passes for Solver<'_> {
                 let (links, residual) = (level.links(&grid.stencils, y), level.row(&grid.residual, y));
                 let correction = &mut band[(y - rows.start) * level.pitch()..][..level.pitch()];
                 let mut sum = Measures::default();
-                for x in cells_of_colour(level, y) {
-                    let red = (residual[x] + links.inflow(blacks, x)) * links.here[x].inverse;
-                    for (x, value) in [(x, red), (x ^ 1, blacks[1][x ^ 1])] {
-                        correction[x] = value;
-                        sum = sum.join(Measures { energy: residual[x] * value, largest: value });
+                for run in grid.runs.of_row(y) {
+                    for x in cells_of_colour(run, y) {
+                        let red = (residual[x] + links.inflow(blacks, x)) * links.here[x].inverse;
+                        for (x, value) in [(x, red), (x ^ 1, blacks[1][x ^ 1])] {
+                            correction[x] = value;
+                            sum = sum.join(Measures { energy: residual[x] * value, largest: value });
+                        }
                     }
                 }
                 total = total.join(sum);
@@ -392,16 +447,18 @@ impl Passes for Solver<'_> {
     fn step(&mut self) -> Result<()> {
         self.turn()?;
         let length = self.measures.energy.over(self.curvature()?);
-        let Grid { level, stencils, residual } = &mut self.grids[0];
+        let Grid { level, stencils, residual, runs } = &mut self.grids[0];
         let (level, height, pitch) = (*level, level.band_height(), level.pitch());
         let parts = level.split(residual, height).zip(level.split(&mut self.solution, height));
         level.map_bands(parts, self.progress, |rows, (residual, solution)| {
             let lines = residual.chunks_exact_mut(pitch).zip(solution.chunks_exact_mut(pitch));
             with_simd!(_ => for (y, (residual, solution)) in rows.zip(lines) {
                 let (links, around) = (level.links(stencils, y), level.rows_around(&self.direction, y));
-                for x in level.columns() {
-                    solution[x] += around[1][x] * length;
-                    residual[x] = residual[x] - links.net_outflow(around, x) * length;
+                for run in runs.of_row(y) {
+                    for x in run {
+                        solution[x] += around[1][x] * length;
+                        residual[x] = residual[x] - links.net_outflow(around, x) * length;
+                    }
                 }
             });
             Ok(())

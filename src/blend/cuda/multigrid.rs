@@ -1,11 +1,11 @@
 //! The converging solver's passes as launches. Only the error comes back, once an iteration.
 
-use std::array;
+use std::{array, ptr};
 
 use super::patches;
 use crate::blend::abi::{
-    COARSE_CELLS, COARSE_LEVELS, COARSE_THREADS, Coarsest, MARGIN, Network, Pair, Scalars, Scene,
-    Solver, float4,
+    COARSE_CELLS, COARSE_LEVELS, COARSE_THREADS, Coarsest, GUIDE_LEVELS, MARGIN, Network, Pair,
+    Scalars, Scene, Solver, float4,
 };
 use crate::blend::multigrid::{self, Level, Passes};
 use crate::blend::regions::Region;
@@ -51,15 +51,16 @@ pub unsafe fn solve(
 
     let pixels = patches(gpu, finest.width, finest.height);
     let (partial_sums, scalars) = (gpu.alloc(pixels.blocks)?, gpu.alloc_zeroed(1)?);
+    let is_sparse = 2 * region.covered_area() < region.rect.area();
     let solver = Solver {
         scene,
-        pair: Pair { fine: networks[0], coarse: networks[1] },
+        pair: Pair::new(&networks, is_sparse),
         direction,
         solution,
         partial_sums: partial_sums.ptr(),
         scalars: scalars.ptr(),
     };
-    let mut passes = Launches { gpu, networks, coarsest, solver, pixels, scalars };
+    let mut passes = Launches { gpu, networks, is_sparse, coarsest, solver, pixels, scalars };
 
     passes.on_finest("blend_equations", pixels)?;
     (0..levels.len() - 2).try_for_each(|level| passes.on_pair("blend_coarsen", level))?;
@@ -67,10 +68,20 @@ pub unsafe fn solve(
     passes.on_finest("blend_paint_solution", pixels)
 }
 
+impl Pair {
+    /// Of the first two `networks`. The last is no part of the problem, and so no guide.
+    fn new(networks: &[Network], is_sparse: bool) -> Self {
+        let guide = networks[..networks.len() - 1].get(GUIDE_LEVELS).filter(|_| is_sparse);
+        let none = Network { stencils: ptr::null_mut(), ..networks[0] };
+        Self { fine: networks[0], coarse: networks[1], guide: *guide.unwrap_or(&none) }
+    }
+}
+
 /// Made only by [`solve`], which keeps alive all that it points to.
 struct Launches<'gpu> {
     gpu: &'gpu Gpu,
     networks: Vec<Network>,
+    is_sparse: bool,
     coarsest: usize,
     solver: Solver,
     /// The largest grid.
@@ -90,7 +101,7 @@ impl Launches<'_> {
     }
 
     fn on_pair(&self, kernel: &'static str, level: usize) -> Result<()> {
-        let pair = Pair { fine: self.networks[level], coarse: self.networks[level + 1] };
+        let pair = Pair::new(&self.networks[level..], self.is_sparse);
         // SAFETY: the kernels named to us take a `Pair`, and stay within its margins.
         unsafe { self.gpu.launch(KERNELS.kernel(kernel), self.quads(level), &pair) }
     }
