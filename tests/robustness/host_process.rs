@@ -292,6 +292,8 @@ fn fits(call: &Call, run: impl FnOnce() -> recore_status) -> bool {
         eprintln!("{call}");
         match run() {
             RECORE_OK => eprint!("it fits"),
+            // The first image of a batch may be done by then.
+            RECORE_OUT_OF_MEMORY if call.to_string().contains("resumed") => {}
             RECORE_OUT_OF_MEMORY => assert!(call.wrote_nothing()),
             status => panic!("{status:?}: {}", last_error()),
         }
