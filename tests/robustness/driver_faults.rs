@@ -99,7 +99,7 @@ fn sweep(export: &'static Export, scene: &Scene) {
                 reset_if_lost(scene);
                 assert_eq!(sweep.undisturbed().0, usual, "the next call");
                 assert_ok(recore_release_memory());
-                assert_nothing_is_kept();
+                driver().assert_nothing_is_kept();
             });
         }
     }
@@ -201,13 +201,6 @@ fn reset_if_lost(scene: &Scene) {
     }
 }
 
-fn assert_nothing_is_kept() {
-    let driver = driver();
-    assert_eq!(driver.allocations(), []);
-    assert_eq!((driver.count("stream"), driver.count("event")), (0, 0));
-    assert!(driver.count("pool") <= 1);
-}
-
 fn device_count() {
     need_kernels();
     double::install();
@@ -245,7 +238,7 @@ fn release_memory() {
             reset_if_lost(&SCENES[0]);
             use_gpu();
             assert_ok(recore_release_memory());
-            assert_nothing_is_kept();
+            driver().assert_nothing_is_kept();
         });
     }
 }

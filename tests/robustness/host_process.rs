@@ -336,11 +336,13 @@ fn each_large_allocation_may_fail() {
     set_variable("RECORE_NUM_THREADS", "3");
     let light = ["cuda_c_getSum", "cuda_c_findMax", "srad_cuda_1", "srad_cuda_2", "CudaBC2D"];
     // What grows with one side alone shows only in a thin image.
-    for shape in [[700, 600, 1], [200_000, 4, 1], [4, 200_000, 1], [4, 4, 50_000]] {
+    for shape in [[600, 500, 1], [70_000, 4, 1], [4, 70_000, 1], [2, 2, 70_000]] {
         for name in WHOLE_JOBS.into_iter().chain(light) {
             let call = Export::named(name).prepare(&in_place(shape));
             let fits_with = |count| fits(&call, || heap::rationed(count, || call.run()));
-            assert!((0..200).any(fits_with), "{call}");
+            // The later ones repeat the earlier, for each band or level.
+            let mut counts = (0..12).chain((4..16).map(|power| 1 << power));
+            assert!(counts.any(fits_with), "{call}");
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Machines whose GPU is missing or no use to us, and ones with several.
 
+use std::thread;
+
 use recore::ffi::common::recore_backend::*;
 use recore::ffi::common::recore_status::{self, *};
 use recore::ffi::library::*;
@@ -7,7 +9,7 @@ use recore::ffi::tv::{recore_tv_denoise, recore_tv_options};
 use testkit::calls::{Export, Setup, WHOLE_JOBS};
 use testkit::double::{self, *};
 use testkit::process::{forked, set_variable};
-use testkit::{Side, assert_ok, assert_refused, cuda, last_error, named};
+use testkit::{Memory, Side, assert_ok, assert_refused, cuda, last_error, named};
 
 use crate::{hide_gpus, need_kernels};
 
@@ -22,6 +24,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
         work_on_the_cpu_does_not_start_cuda,
         a_job_runs_on_the_device_of_its_options_or_data_or_thread,
         a_forked_child_stays_out_of_the_driver,
+        sixteen_threads_share_the_driver_and_leave_nothing_behind,
         a_small_call_on_device_data_takes_few_driver_calls,
     )
 }
@@ -161,6 +164,25 @@ fn a_forked_child_stays_out_of_the_driver() {
         assert_eq!(driver().calls, [""; 0]);
     });
     on_device.succeed();
+}
+
+fn sixteen_threads_share_the_driver_and_leave_nothing_behind() {
+    need_kernels();
+    double::install();
+    assert_ok(recore_set_num_threads(4));
+    let work = |thread: usize| {
+        let memory = Memory::ALL[thread % Memory::ALL.len()];
+        let setup = Setup { memory, iterations: 3, ..Setup::new(Side::Gpu, [400, 340, 1]) };
+        for name in WHOLE_JOBS.iter().cycle().skip(thread).take(WHOLE_JOBS.len()) {
+            Export::named(name).prepare(&setup).succeed();
+            if thread == 0 {
+                assert_ok(recore_release_memory());
+            }
+        }
+    };
+    thread::scope(|scope| (0..16).for_each(|thread| drop(scope.spawn(move || work(thread)))));
+    assert_ok(recore_release_memory());
+    driver().assert_nothing_is_kept();
 }
 
 fn a_small_call_on_device_data_takes_few_driver_calls() {

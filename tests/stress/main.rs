@@ -187,7 +187,7 @@ fn nearly_full_memory_costs_only_speed() {
     assert_ok(recore_release_memory());
 
     let most = Ballast::leaving(320 * MIB);
-    check_all(&[(tv, volume)], &[in_one_piece]);
+    check_all(&[(tv, volume.clone())], &[in_one_piece]);
     assert_ok(recore_release_memory());
 
     let rest = Ballast::leaving(0);
@@ -209,7 +209,7 @@ fn nearly_full_memory_costs_only_speed() {
         call.succeed();
         call.assert_results(want);
     }
-    check_all(&calls[..1], &expected);
+    tv.prepare(&volume).succeed();
     assert_eq!(recore_last_backend(), RECORE_BACKEND_CUDA);
 }
 

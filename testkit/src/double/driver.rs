@@ -124,6 +124,14 @@ impl Driver {
         self.memory.allocations.values().map(|allocation| allocation.kind).collect()
     }
 
+    /// Modules and the pool itself are kept for good.
+    #[track_caller]
+    pub fn assert_nothing_is_kept(&self) {
+        assert_eq!(self.allocations(), []);
+        assert_eq!((self.count("stream"), self.count("event")), (0, 0));
+        assert!(self.count("pool") <= self.devices);
+    }
+
     pub fn live_contexts(&self) -> usize {
         self.contexts.values().filter(|context| context.id.is_some()).count()
     }
