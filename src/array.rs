@@ -42,6 +42,7 @@ impl<T: Pod> Input<T> {
     /// # Safety
     /// Unless null, `start` points to as many elements as the product of `extents`, and nothing but
     /// this call changes them while the value lives.
+    #[inline]
     pub unsafe fn new(name: &'static str, start: *const T, extents: &[usize]) -> Result<Self> {
         require!(!start.is_null(), "{name} is null");
         require!(start.is_aligned(), "{name} is not aligned to {} bytes", align_of::<T>());
@@ -112,6 +113,7 @@ pub struct Output<T>(Input<T>);
 impl<T: Pod> Output<T> {
     /// # Safety
     /// As for [`Input::new`]; the elements are also writable, and nothing else reads them meanwhile.
+    #[inline]
     pub unsafe fn new(name: &'static str, start: *mut T, extents: &[usize]) -> Result<Self> {
         // SAFETY: passed on to our caller.
         unsafe { Input::new(name, start, extents) }.map(Self)

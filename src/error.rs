@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt;
+use std::ops::Deref;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -20,8 +21,12 @@ pub enum Kind {
     Internal,
 }
 
+/// Boxed, so that a success travels in registers: on a small call, moving results about shows.
 #[derive(Clone, Debug)]
-pub struct Error {
+pub struct Error(Box<Cause>);
+
+#[derive(Clone, Debug)]
+pub struct Cause {
     pub kind: Kind,
     message: String,
 }
@@ -29,7 +34,15 @@ pub struct Error {
 impl Error {
     #[cold]
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self(Box::new(Cause { kind, message: message.into() }))
+    }
+}
+
+impl Deref for Error {
+    type Target = Cause;
+
+    fn deref(&self) -> &Cause {
+        &self.0
     }
 }
 

@@ -36,12 +36,13 @@ impl Place {
 }
 
 /// Does not start CUDA: in a process that has not, the driver will not answer.
+#[inline]
 pub fn locate(name: &str, pointer: *const u8) -> Result<Place> {
-    let silence = match ask_driver(pointer) {
-        Ok(place) => return Ok(place),
-        Err(code) => code,
-    };
-    // Nor will it after a fork or with its context lost, and then device pointers may be about.
+    ask_driver(pointer).or_else(|silence| locate_unaided(name, pointer, silence))
+}
+
+fn locate_unaided(name: &str, pointer: *const u8, silence: c_int) -> Result<Place> {
+    // The driver is silent after a fork or with its context lost too, with device pointers about.
     if driver::is_absent(silence) || host_can_read(pointer) {
         return Ok(Place::Pageable);
     }
@@ -59,6 +60,7 @@ fn host_can_read(pointer: *const u8) -> bool {
 }
 
 /// Fails with the bare code, as most host calls come this way and need no message.
+#[inline]
 fn ask_driver(pointer: *const u8) -> std::result::Result<Place, c_int> {
     const HOST: c_uint = sys::CUmemorytype::CU_MEMORYTYPE_HOST as c_uint;
     const DEVICE: c_uint = sys::CUmemorytype::CU_MEMORYTYPE_DEVICE as c_uint;

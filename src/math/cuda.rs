@@ -20,22 +20,30 @@ const REDUCING_BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
     // A thread reads only the elements that it writes, so the result itself needs no copy.
     let is_result = |image: &Input<f32>| image.as_ptr() == result.as_ptr();
-    let apart = |input: Option<&Input<f32>>| {
-        input.map(|input| gpu.input_apart_from(input, result)).transpose()
+    let (images, scalars) = (map.images(), map.scalars.each_ref().map(Option::as_ref));
+    // Only copies are held: moving the mirrors of resident arrays about is dear on a small call.
+    let mut copies = Vec::new();
+    let mut reach = |input: Option<&Input<f32>>| match input {
+        None => Ok(ptr::null()),
+        Some(input) if input.place.is_resident() && !input.overlaps(result) => Ok(input.as_ptr()),
+        Some(input) => gpu.input_apart_from(input, result).map(|copy| {
+            let start = copy.ptr().cast_const();
+            copies.push(copy);
+            start
+        }),
     };
-    let images = map.images();
-    let [first, second] = images.map(|image| apart(image.filter(|image| !is_result(image))));
-    let others = [first?, second?];
-    let scalars = [apart(map.scalars[0].as_ref())?, apart(map.scalars[1].as_ref())?];
+    let [first, second] = images.map(|image| image.filter(|image| !is_result(image)));
+    let others = [reach(first)?, reach(second)?];
+    let scalars = [reach(scalars[0])?, reach(scalars[1])?];
     let in_place = images.into_iter().flatten().any(is_result);
     let mirror = if in_place { gpu.update(result) } else { gpu.output(result) }?;
 
     let arguments = MathMap {
         images: [0, 1].map(|which| match images[which] {
-            Some(image) if is_result(image) => mirror.ptr(),
-            _ => address(&others[which]),
-        } as *const f32),
-        scalars: scalars.each_ref().map(|scalar| address(scalar).cast_const()),
+            Some(image) if is_result(image) => mirror.ptr().cast_const(),
+            _ => others[which],
+        }),
+        scalars,
         values: map.values,
         result: mirror.ptr(),
         len: result.len() as u32,
@@ -74,7 +82,7 @@ pub fn extreme(
     let arguments = MathExtreme {
         image: input.ptr(),
         value: value_mirror.ptr(),
-        index: address(&index_mirror),
+        index: index_mirror.as_ref().map_or(ptr::null_mut(), Mirror::ptr),
         len: image.len() as u32,
         sign,
     };
@@ -110,8 +118,4 @@ fn reducing_grid(gpu: &Gpu, image: &Input<f32>) -> Grid {
     let tiles = image.len().div_ceil(THREADS * MATH_REDUCE_BATCH as usize);
     let most = gpu.multiprocessors() * REDUCING_BLOCKS_PER_MULTIPROCESSOR;
     Grid::new(tiles.min(most).min(MATH_MAX_BLOCKS as usize), MATH_THREADS)
-}
-
-fn address<T>(mirror: &Option<Mirror<'_, T>>) -> *mut T {
-    mirror.as_ref().map_or(ptr::null_mut(), Mirror::ptr)
 }
