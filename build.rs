@@ -66,11 +66,13 @@ fn write_kernel_headers(out: &Path) {
         let source = core.join("abi.rs");
         watch(&source);
         let text = fs::read_to_string(&source).unwrap();
-        let mut config = cbindgen::Config::default();
-        config.pragma_once = true;
-        config.usize_is_size_t = true;
-        config.no_includes = true;
-        config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
+        let mut config = cbindgen::Config {
+            pragma_once: true,
+            usize_is_size_t: true,
+            no_includes: true,
+            sys_includes: vec!["stddef.h".into(), "stdint.h".into()],
+            ..Default::default()
+        };
         // cbindgen drops the types that no function mentions, which here is all of them.
         config.export.include = text
             .lines()

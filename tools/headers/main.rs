@@ -49,24 +49,28 @@ fn main() -> ExitCode {
 
 fn c_header(header: &Header) -> String {
     let name = file_name(header);
-    let mut config = Config::default();
-    config.language = Language::C;
-    config.style = Style::Both;
-    config.cpp_compat = true;
-    config.documentation_style = DocumentationStyle::C99;
-    config.header = Some(format!("// {NOTICE}"));
-    config.include_guard = Some(format!("RECORE_{}", name.replace('.', "_").to_uppercase()));
-    config.after_includes = preamble(name);
+    let config = Config {
+        language: Language::C,
+        style: Style::Both,
+        cpp_compat: true,
+        documentation_style: DocumentationStyle::C99,
+        header: Some(format!("// {NOTICE}")),
+        include_guard: Some(format!("RECORE_{}", name.replace('.', "_").to_uppercase())),
+        after_includes: preamble(name),
+        ..Config::default()
+    };
     generate(config, header)
 }
 
 fn pxd(name: &str, headers: &[Header]) -> String {
     let mut text = format!("# {NOTICE}\n\n{}\n", preamble(name).unwrap().trim_start());
     for header in headers {
-        let mut config = Config::default();
-        config.language = Language::Cython;
-        config.style = Style::Type;
-        config.documentation = false;
+        let mut config = Config {
+            language: Language::Cython,
+            style: Style::Type,
+            documentation: false,
+            ..Config::default()
+        };
         config.cython.header = Some(format!("\"{}\" nogil", file_name(header)));
         // `lambda` is a keyword in Cython.
         let block = generate(config, header).replace(" lambda;", " lambda_ \"lambda\";");
