@@ -9,6 +9,7 @@ use cust::sys;
 
 use super::driver::failure;
 use super::{Gpu, context};
+use crate::cpu;
 use crate::error::{Kind, Result};
 use crate::per_process::PerProcess;
 
@@ -183,9 +184,9 @@ impl<T> Buffer<'_, T> {
     /// The contents, once the stream has caught up.
     pub fn fetch(&self) -> Result<Vec<T>>
     where
-        T: Pod,
+        T: Pod + Send,
     {
-        let mut values = vec![T::zeroed(); self.len];
+        let mut values = cpu::zeroed(self.len)?;
         // SAFETY: both hold `len` elements, and the vector outlives the wait.
         unsafe { self.gpu.copy(self.start, values.as_mut_ptr(), self.len) }?;
         self.gpu.wait().map(|()| values)

@@ -138,34 +138,44 @@ fn parent(at: usize) -> usize {
 
 /// For each pair of rows, the columns that passes visit. All else is empty, and stays zero.
 #[derive(Default)]
-struct Runs(Vec<Vec<Range<usize>>>);
+struct Runs {
+    /// A start and an end each. A pair's unused slots are zero.
+    slots: Vec<[u32; 2]>,
+    slots_per_pair: usize,
+}
 
 impl Runs {
     fn new(level: Level, stencils: &[Stencil], progress: &Progress) -> Result<Self> {
-        let of_pair = |y: usize| {
+        let fill = |y: usize, slots: &mut [[u32; 2]]| {
             let rows = [y, y + 1].map(|y| level.row(stencils, y));
             let is_used =
                 |&x: &usize| rows.iter().any(|row| row[x].inverse + row[x + 1].inverse > 0.0);
-            let mut runs: Vec<Range<usize>> = Vec::new();
+            let mut count = 0;
             for x in level.columns().step_by(2).filter(is_used) {
-                match runs.last_mut() {
-                    Some(run) if x - run.end < LEAST_GAP => run.end = x + 2,
-                    _ => runs.push(x..x + 2),
+                if count == 0 || x - slots[count - 1][1] as usize >= LEAST_GAP {
+                    slots[count][0] = x as u32;
+                    count += 1;
                 }
+                slots[count - 1][1] = x as u32 + 2;
             }
-            runs
         };
-        let bands = level.map_bands(level.bands(), progress, |rows, _| {
-            Ok(rows.step_by(2).map(of_pair).collect::<Vec<_>>())
+        let slots_per_pair = level.width / LEAST_GAP + 1;
+        let mut slots = cpu::zeroed(level.height.div_ceil(2) * slots_per_pair)?;
+        let parts = slots.chunks_mut(level.band_height() / 2 * slots_per_pair);
+        level.map_bands(parts, progress, |rows, part| {
+            rows.step_by(2).zip(part.chunks_mut(slots_per_pair)).for_each(|(y, it)| fill(y, it));
+            Ok(())
         })?;
-        Ok(Self(bands.into_iter().flatten().collect()))
+        Ok(Self { slots, slots_per_pair })
     }
 
     /// The row may be in the margin. Each run is whole blocks of two by two.
     #[inline(always)]
     fn of_row(&self, y: usize) -> impl Iterator<Item = Range<usize>> {
-        let runs = y.checked_sub(MARGIN).and_then(|y| self.0.get(y / 2));
-        runs.map_or(&[][..], Vec::as_slice).iter().cloned()
+        let first = y.checked_sub(MARGIN).map(|y| y / 2 * self.slots_per_pair);
+        let slots = first.and_then(|first| self.slots.get(first..first + self.slots_per_pair));
+        let runs = slots.unwrap_or(&[]).iter().map(|&[start, end]| start as usize..end as usize);
+        runs.take_while(|run| !run.is_empty())
     }
 }
 
