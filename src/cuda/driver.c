@@ -8,8 +8,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-enum { NOT_INITIALISED = 3, DRIVER_TOO_OLD = 35, NO_DEVICE = 100, UNKNOWN = 999 };
+enum {
+  NOT_INITIALISED = 3,
+  SHUTTING_DOWN = 4,
+  DRIVER_TOO_OLD = 35,
+  NO_DEVICE = 100,
+  UNKNOWN = 999
+};
 
 typedef void *Any;
 typedef uint64_t Address;
@@ -64,7 +72,7 @@ DRIVER_FUNCTIONS(DECLARE)
 DECLARE(cuInit, (unsigned), ())
 
 static pthread_once_t looked = PTHREAD_ONCE_INIT;
-static int load_status = NO_DEVICE;
+static atomic_int load_status = NO_DEVICE;
 static __thread int last_failure;
 
 /* CUDA does not survive a fork once it has started, and the locks of a driver that another thread
@@ -72,7 +80,30 @@ static __thread int last_failure;
 static atomic_int loading, started;
 static int forked_too_late;
 
+/* At exit, CUDA frees the buffers that other threads' jobs may be filling. So just before that,
+ * those jobs are made to fail, and only the exiting thread may begin another. */
+static atomic_int jobs, exiting;
+static __thread bool exits_here;
+
+static void end_jobs(void) {
+  exits_here = true;
+  exiting = 1;
+  int before = atomic_exchange(&load_status, SHUTTING_DOWN);
+  for (int milliseconds = 0; jobs > 0 && milliseconds < 2000; milliseconds++) usleep(1000);
+  if (jobs <= 0) load_status = before;
+}
+
+static void watch_exit(void) { atexit(end_jobs); }
+
+bool recore_driver_begin_job(void) {
+  jobs++;
+  return !exiting || exits_here;
+}
+
+void recore_driver_end_job(void) { jobs--; }
+
 static void in_child(void) {
+  jobs = 0;
   if (loading || started) {
     forked_too_late = 1;
     load_status = NOT_INITIALISED;
@@ -111,18 +142,23 @@ bool recore_driver_is_installed(void) {
   return load_status != NO_DEVICE;
 }
 
-#define FORWARD(name, parameters, arguments)                           \
-  int name parameters {                                                \
-    pthread_once(&looked, load_driver);                                \
-    return conceal(load_status ? load_status : real_##name arguments); \
+#define FORWARD(name, parameters, arguments)                 \
+  int name parameters {                                      \
+    pthread_once(&looked, load_driver);                      \
+    int status = load_status;                                \
+    return conceal(status ? status : real_##name arguments); \
   }
 DRIVER_FUNCTIONS(FORWARD)
 
 int cuInit(unsigned flags) {
   pthread_once(&looked, load_driver);
-  if (load_status) return conceal(load_status);
-  if (!started) started = 1;
-  int status = real_cuInit(flags);
+  int status = load_status;
+  if (status) return conceal(status);
+  started = 1;
+  status = real_cuInit(flags);
+  /* Exit handlers run in reverse, so ours is added once CUDA has added its own. */
+  static pthread_once_t watching = PTHREAD_ONCE_INIT;
+  if (status == 0) pthread_once(&watching, watch_exit);
   if (status == NO_DEVICE) started = 0;
   return conceal(status);
 }

@@ -61,6 +61,25 @@ unsafe extern "C" {
     /// Does not start CUDA.
     #[link_name = "recore_driver_is_installed"]
     pub safe fn is_installed() -> bool;
+
+    safe fn recore_driver_begin_job() -> bool;
+    safe fn recore_driver_end_job();
+}
+
+/// While one lives, a process that exits gives it a moment to end before CUDA shuts down.
+pub struct InUse(());
+
+impl InUse {
+    pub fn begin() -> Result<Self> {
+        let (may_begin, in_use) = (recore_driver_begin_job(), Self(()));
+        may_begin.then_some(in_use).ok_or_else(|| error("CUDA", SHUTTING_DOWN))
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        recore_driver_end_job();
+    }
 }
 
 /// Calls a driver function and gives a `Result<()>` whose error names it.

@@ -24,6 +24,7 @@ pub use place::{Place, locate};
 use crate::array::Span;
 use crate::error::{Error, Kind, Result};
 use context::{Context, Entered};
+use driver::InUse;
 
 /// A caller's stream. The default is the legacy default stream.
 #[derive(Clone, Copy)]
@@ -55,13 +56,15 @@ pub struct Gpu {
     stream: Stream,
     touched_output: Cell<bool>,
     _entered: Entered,
+    _in_use: InUse,
 }
 
 impl Gpu {
     /// Opens the GPU that `stream` or `arrays` belong to; failing that `device`, or the current one.
     pub fn open(device: Option<u32>, stream: Stream, arrays: &[&Span]) -> Result<Self> {
-        let (context, entered) = context::enter(device, stream, arrays)?;
-        Ok(Self { context, stream, touched_output: Cell::new(false), _entered: entered })
+        let _in_use = InUse::begin()?;
+        let (context, _entered) = context::enter(device, stream, arrays)?;
+        Ok(Self { context, stream, touched_output: Cell::new(false), _entered, _in_use })
     }
 
     pub fn multiprocessors(&self) -> usize {
@@ -116,6 +119,7 @@ pub fn check_usable() -> Result<()> {
 
 /// Gives back the device memory and pinned buffers that are kept between calls.
 pub fn release_memory() -> Result<()> {
+    let _in_use = InUse::begin()?;
     context::for_each_reachable(|context| {
         // SAFETY: takes no arguments. Memory counts as unused only once its stream has caught up.
         unsafe { driver!(cuCtxSynchronize()) }?;

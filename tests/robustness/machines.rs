@@ -1,12 +1,13 @@
 //! Machines whose GPU is missing or no use to us, and ones with several.
 
-use std::thread;
+use std::time::Duration;
+use std::{iter, thread};
 
 use recore::ffi::common::recore_backend::*;
 use recore::ffi::common::recore_status::{self, *};
 use recore::ffi::library::*;
 use recore::ffi::tv::{recore_tv_denoise, recore_tv_options};
-use testkit::calls::{Export, Setup, WHOLE_JOBS};
+use testkit::calls::{Call, Export, Setup, WHOLE_JOBS};
 use testkit::double::{self, *};
 use testkit::process::{forked, set_variable};
 use testkit::{Memory, Side, assert_ok, assert_refused, cuda, last_error, named};
@@ -25,6 +26,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
         a_job_runs_on_the_device_of_its_options_or_data_or_thread,
         a_forked_child_stays_out_of_the_driver,
         sixteen_threads_share_the_driver_and_leave_nothing_behind,
+        other_threads_leave_the_gpu_before_cuda_shuts_down,
         a_small_call_on_device_data_takes_few_driver_calls,
     )
 }
@@ -183,6 +185,35 @@ fn sixteen_threads_share_the_driver_and_leave_nothing_behind() {
     thread::scope(|scope| (0..16).for_each(|thread| drop(scope.spawn(move || work(thread)))));
     assert_ok(recore_release_memory());
     driver().assert_nothing_is_kept();
+}
+
+fn other_threads_leave_the_gpu_before_cuda_shuts_down() {
+    fn call() -> Call {
+        Export::named("recore_srad").prepare(&Setup::new(Side::GpuFromHost, [400, 340, 1]))
+    }
+    /// Stands for the runtime's handler, which is older than recore's and so runs later.
+    extern "C" fn shut_down() {
+        driver().calls.clear();
+        thread::sleep(Duration::from_millis(50));
+        let calls = driver().calls.clone();
+        assert!(calls.iter().all(|&call| call == "cuPointerGetAttributes"), "{calls:?}");
+        call().succeed();
+    }
+    need_kernels();
+    double::install();
+    for delay in (0..10).map(Duration::from_millis) {
+        forked(|| {
+            // SAFETY: the handler is a plain function.
+            unsafe { libc::atexit(shut_down) };
+            call().succeed();
+            for _ in 0..3 {
+                thread::spawn(|| iter::repeat(&call()).for_each(|call| _ = call.run()));
+            }
+            thread::sleep(delay);
+            // SAFETY: runs the exit handlers, which is the point.
+            unsafe { libc::exit(0) }
+        });
+    }
 }
 
 fn a_small_call_on_device_data_takes_few_driver_calls() {

@@ -3,8 +3,8 @@
 mod huge;
 
 use std::process::ExitCode;
-use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use huge::{tv_passes_2_31_voxels_on_the_device, tv_passes_2_31_voxels_on_the_host};
 use recore::ffi::common::recore_backend::{RECORE_BACKEND_AUTO, RECORE_BACKEND_CUDA};
@@ -28,6 +28,7 @@ fn main() -> ExitCode {
         a_callers_own_context_is_used_and_left_current,
         calls_go_on_after_a_device_reset,
         a_forked_child_uses_the_cpu_and_its_parent_the_gpu,
+        the_process_can_exit_during_calls,
         nearly_full_memory_costs_only_speed,
         ten_thousand_calls_of_changing_shapes_keep_memory_flat,
         images_may_be_taller_than_65535_tiles,
@@ -144,6 +145,19 @@ fn a_forked_child_uses_the_cpu_and_its_parent_the_gpu() {
     assert!(printed.lines().count() == 1 && printed.contains("after a fork"), "{printed}");
     check_all(&calls, &expected);
     on_device.succeed();
+}
+
+fn the_process_can_exit_during_calls() {
+    need_gpu();
+    for (export, setup) in every_core(Side::GpuFromHost).into_iter().step_by(2) {
+        export.prepare(&setup).succeed();
+        thread::spawn(move || {
+            iter::repeat(&export.prepare(&setup)).for_each(|call| _ = call.run())
+        });
+    }
+    thread::sleep(Duration::from_millis(100));
+    // SAFETY: runs the exit handlers, which is the point.
+    unsafe { libc::exit(0) }
 }
 
 /// Device memory that is held only to keep it from others.

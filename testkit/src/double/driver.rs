@@ -14,12 +14,13 @@ const CONTEXT_DESTROYED: i32 = 709;
 const SHARED_BYTES: usize = 227 << 10;
 
 thread_local! {
-    static STACK: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    /// Never dropped, so that exit handlers still find it.
+    static STACK: &'static RefCell<Vec<usize>> = Box::leak(Box::default());
 }
 
 /// This thread's contexts, the current one last.
 pub fn context_stack() -> Vec<usize> {
-    STACK.with_borrow(Vec::clone)
+    STACK.with(|stack| stack.borrow().clone())
 }
 
 pub struct Driver {
@@ -185,7 +186,7 @@ impl Driver {
             }
             "cuCtxPushCurrent_v2" => self.push(a),
             "cuCtxPopCurrent_v2" => {
-                put(a, STACK.with_borrow_mut(Vec::pop).expect("a pop without a push"));
+                put(a, STACK.with(|stack| stack.borrow_mut().pop()).expect("a pop without a push"));
                 self.contexts_pushed -= 1;
             }
             "cuCtxGetCurrent" => put(a, context_stack().pop().unwrap_or(0)),
@@ -298,7 +299,7 @@ impl Driver {
 
     fn push(&mut self, context: usize) {
         assert!(self.contexts.contains_key(&context), "no such context");
-        STACK.with_borrow_mut(|stack| stack.push(context));
+        STACK.with(|stack| stack.borrow_mut().push(context));
         self.contexts_pushed += 1;
     }
 
