@@ -1,7 +1,8 @@
 //! Writes the headers in `include`, and their Cython declarations, from `src/ffi`. With `--check`,
 //! fails if one is stale instead.
 //!
-//! A file in `preambles` goes at the top of the file that it is named after.
+//! A file in `preambles` goes at the top of the file that it is named after. Headers that are
+//! made from one source can share one, named after that.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -49,6 +50,7 @@ fn main() -> ExitCode {
 
 fn c_header(header: &Header) -> String {
     let name = file_name(header);
+    let shared = format!("{}.h", header.1[0].trim_start_matches("legacy/"));
     let config = Config {
         language: Language::C,
         style: Style::Both,
@@ -56,7 +58,7 @@ fn c_header(header: &Header) -> String {
         documentation_style: DocumentationStyle::C99,
         header: Some(format!("// {NOTICE}")),
         include_guard: Some(format!("RECORE_{}", name.replace('.', "_").to_uppercase())),
-        after_includes: preamble(name),
+        after_includes: preamble(name).or_else(|| preamble(&shared)),
         ..Config::default()
     };
     generate(config, header)
