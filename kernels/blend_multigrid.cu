@@ -152,10 +152,7 @@ __device__ __forceinline__ void ascend(const Network &fine, const Network &coars
 __device__ __forceinline__ void join_block(Measures &own) {
   __shared__ float4 of_warp[PATCH_THREADS / WARP];
   own.sum = make_float4(warp_sum(own.sum.x), warp_sum(own.sum.y), warp_sum(own.sum.z), 0);
-#pragma unroll
-  for (int distance = WARP / 2; distance > 0; distance /= 2) {
-    own.largest = fmaxf(own.largest, __shfl_xor_sync(ALL_LANES, own.largest, distance));
-  }
+  own.largest = warp_max(own.largest);
   if (threadIdx.x % WARP == 0) of_warp[threadIdx.x / WARP] = own.packed();
   __syncthreads();
   if (threadIdx.x > 0) return;

@@ -25,6 +25,15 @@ __device__ __forceinline__ T warp_sum(T value) {
   return value;
 }
 
+// The largest value in a warp, in every lane.
+__device__ __forceinline__ float warp_max(float value) {
+#pragma unroll
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, distance));
+  }
+  return value;
+}
+
 // Called by whole blocks. True in the last of `blocks` to get here, which may then read what all of
 // them wrote before (with __ldcg, past its own cache). Leaves the counter at 0 for the next launch.
 __device__ __forceinline__ bool last_block_to_arrive(unsigned *counter, unsigned blocks) {

@@ -1,9 +1,10 @@
 // The whole SRAD job: an import, one pass an iteration between two working images, and an export.
 // Working images have padded rows, so the caller's width and alignment do not slow the iterations.
 //
-// A warp walks down a tile with a quad of each row in each lane. Its outer two lanes only feed
-// their neighbours. What flows into a pixel from the north and the west is set by its own
-// coefficient, so each flow is worked out once, and handed up a row or across a lane.
+// A warp loads a whole tile at once and walks down it, with a quad of each row in each lane. Its
+// outer two lanes only feed their neighbours. What flows into a pixel from the north and the west
+// is set by its own coefficient, so each flow is worked out once, and handed up a row or across a
+// lane.
 //
 // Each pass also sums the region's moments. The last block to finish adds the blocks' sums in a
 // fixed order, and leaves the speckle scale for the next pass.
@@ -249,10 +250,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_import(const Pass 
   });
 
   if (first_refused != 0) atomicMax(first_of_all, first_refused);
-#pragma unroll
-  for (int distance = WARP / 2; distance > 0; distance /= 2) {
-    largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
-  }
+  largest = warp_max(largest);
   // Positive floats sort as their bits do.
   if (threadIdx.x % WARP == 0) atomicMax(&state.largest, __float_as_uint(largest));
   if (publish_statistics(pass, moments, 0)) {

@@ -105,6 +105,7 @@ pub struct Network {
     pub height: i32,
 }
 
+/// A cell of a guide stands for 16 by 16 of those that it guides.
 pub const GUIDE_LEVELS: usize = 4;
 
 #[repr(C)]

@@ -84,7 +84,8 @@ pub fn survey(job: &Job) -> Result<Coverage> {
         // SAFETY: nothing here writes the output.
         let scene = unsafe { Scene::new(job, window) };
         let view = scene.mask.unwrap_or(scene.source);
-        let rows_per_task = crate::knob("BLEND_TASK", BYTES_PER_TASK).div_ceil(CELL * view.row_bytes);
+        let rows_per_task =
+            crate::knob("BLEND_TASK", BYTES_PER_TASK).div_ceil(CELL * view.row_bytes);
         cpu::for_each(cells.chunks_mut(rows_per_task * columns).enumerate(), |(task, cells)| {
             for (row, cells) in (task * rows_per_task..).zip(cells.chunks_mut(columns)) {
                 let lines = row * CELL..window.height.min((row + 1) * CELL);

@@ -11,6 +11,9 @@
 //! The smoother is one red-black Gauss-Seidel sweep from zero on the way down, and the reverse sweep
 //! on the way up, so the cycle is symmetric. The first is cheaper to repeat than to store: going down
 //! writes only the coarser residual, and going up only the level's own correction.
+//!
+//! Arrays cover the region's whole box, but cells with nothing to solve stay zero in all of them, so
+//! the passes skip the empty parts.
 
 use std::iter;
 
