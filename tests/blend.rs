@@ -27,7 +27,11 @@ testkit::tests! {
     ],
     in_place: [your_blend_gives_the_reference_bytes],
     once: [threads_do_not_change_the_result, bad_arguments_are_refused],
-    gpu_only: [arrays_may_lie_anywhere, a_stream_is_followed],
+    gpu_only: [
+        arrays_may_lie_anywhere,
+        host_images_of_any_size_follow_each_other,
+        a_stream_is_followed,
+    ],
 }
 
 const CONVERGE: i64 = RECORE_BLEND_CONVERGE;
@@ -361,6 +365,14 @@ fn arrays_may_lie_anywhere() {
         assert_ok(call.run());
         assert_same(&call.output(), &want);
     });
+}
+
+/// The pinned buffer is made, reused, grown, and at last too small to be used.
+fn host_images_of_any_size_follow_each_other() {
+    for size in [[90, 70], [40, 30], [300, 200], [2100, 1800]] {
+        let scene = scene(size, 4, |x, y| x.min(y) % 1000 < 9);
+        assert_same(&blend(Side::GpuFromHost, &scene, 2), &blend(Side::Cpu, &scene, 2));
+    }
 }
 
 fn a_stream_is_followed() {

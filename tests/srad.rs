@@ -130,9 +130,10 @@ fn a_hundred_iterations_stay_close(side: Side) {
     }
 }
 
-/// The tallest has more than 65,535 rows of tiles, and the last ends in a CPU band of one row.
+/// The tallest has more than 65,535 rows of tiles, the next gets tall tiles on any GPU, and the
+/// last ends in a CPU band of one row.
 fn thin_images_work(side: Side) {
-    for (width, height) in [(1, 1), (70_001, 1), (1, 1_100_000), (1024, 65)] {
+    for (width, height) in [(1, 1), (70_001, 1), (1, 1_100_000), (125, 30_003), (1024, 65)] {
         check(side, &speckled(width * height, 2), width, &options(side, 2));
     }
 }
@@ -379,7 +380,8 @@ impl Pair {
 
 fn the_pair_matches_the_reference(side: Side) {
     let widths = prop_oneof![1..10_usize, 1..700_usize, (1..170_usize).prop_map(|quads| 4 * quads)];
-    let cases = (widths, 1..90_usize, 0..2_usize, 0.0..1.0_f32, 0.0..0.6_f32, any::<u64>());
+    let skews = prop_oneof![Just(0), 1..40_usize];
+    let cases = (widths, 1..90_usize, skews, 0.0..1.0_f32, 0.0..0.6_f32, any::<u64>());
     for_all(60, cases, |(width, height, skew, lambda, q0sqr, seed)| {
         Pair::on(side, &speckled(width * height, seed), width, skew).check(lambda, q0sqr);
         side.assert_ran();
