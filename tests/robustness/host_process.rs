@@ -287,14 +287,13 @@ fn ten_thousand_calls_of_changing_shapes_keep_the_heap_flat() {
 }
 
 /// Runs a call in a child, where it must succeed, or be out of memory and keep its input.
+/// A batch may have finished its first image by then.
 fn fits(call: &Call, run: impl FnOnce() -> recore_status) -> bool {
     let printed = forked(|| {
         eprintln!("{call}");
         match run() {
             RECORE_OK => eprint!("it fits"),
-            // The first image of a batch may be done by then.
-            RECORE_OUT_OF_MEMORY if call.to_string().contains("resumed") => {}
-            RECORE_OUT_OF_MEMORY => assert!(call.wrote_nothing()),
+            RECORE_OUT_OF_MEMORY => assert!(call.wrote_nothing() || call.is_batch()),
             status => panic!("{status:?}: {}", last_error()),
         }
     });

@@ -1,7 +1,7 @@
 //! Machines whose GPU is missing or no use to us, and ones with several.
 
+use std::thread;
 use std::time::Duration;
-use std::{iter, thread};
 
 use recore::ffi::common::recore_backend::*;
 use recore::ffi::common::recore_status::{self, *};
@@ -207,7 +207,7 @@ fn other_threads_leave_the_gpu_before_cuda_shuts_down() {
             unsafe { libc::atexit(shut_down) };
             call().succeed();
             for _ in 0..3 {
-                thread::spawn(|| iter::repeat(&call()).for_each(|call| _ = call.run()));
+                thread::spawn(|| call().repeat_for_ever());
             }
             thread::sleep(delay);
             // SAFETY: runs the exit handlers, which is the point.

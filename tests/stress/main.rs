@@ -3,8 +3,8 @@
 mod huge;
 
 use std::process::ExitCode;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{iter, thread};
 
 use huge::{tv_passes_2_31_voxels_on_the_device, tv_passes_2_31_voxels_on_the_host};
 use recore::ffi::common::recore_backend::{RECORE_BACKEND_AUTO, RECORE_BACKEND_CUDA};
@@ -151,9 +151,7 @@ fn the_process_can_exit_during_calls() {
     need_gpu();
     for (export, setup) in every_core(Side::GpuFromHost).into_iter().step_by(2) {
         export.prepare(&setup).succeed();
-        thread::spawn(move || {
-            iter::repeat(&export.prepare(&setup)).for_each(|call| _ = call.run())
-        });
+        thread::spawn(move || export.prepare(&setup).repeat_for_ever());
     }
     thread::sleep(Duration::from_millis(100));
     // SAFETY: runs the exit handlers, which is the point.

@@ -96,6 +96,12 @@ impl Call {
         assert_eq!(self.run(), recore_status::RECORE_OK, "{self}: {}", last_error());
     }
 
+    pub fn repeat_for_ever(&self) {
+        loop {
+            self.run();
+        }
+    }
+
     /// What its messages call the function.
     pub fn function(&self) -> &'static str {
         let mangled = ["your_blend", "CudaBC2D", "CudaBC3D", "CudaBC4D"];
@@ -112,6 +118,10 @@ impl Call {
 
     pub fn must_be_refused(&self) -> bool {
         self.caller.is_invalid && !self.caller.may_ignore_arguments
+    }
+
+    pub fn is_batch(&self) -> bool {
+        self.export.name == "recore_tv_denoise/resumed"
     }
 
     pub fn has_overlap(&self) -> bool {
