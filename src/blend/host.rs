@@ -8,8 +8,8 @@ use super::regions::{Coverage, Rect};
 use crate::cpu;
 use crate::error::Result;
 
-/// Reading or copying less than this does not pay for waking a thread.
-const BYTES_PER_TASK: usize = 1 << 19;
+/// One thread takes some 60 µs over this much that is not in its cache, and another as long to wake.
+const BYTES_PER_TASK: usize = 256 << 10;
 
 /// A rectangle of an image.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl<'a> View<'a> {
 
     /// Copies the rectangle to a dense array of its size.
     pub fn crop_to(&self, dense: &mut [u8]) {
-        let rows = crate::knob("BLEND_TASK", BYTES_PER_TASK).div_ceil(self.row_bytes);
+        let rows = BYTES_PER_TASK.div_ceil(self.row_bytes);
         cpu::for_each(dense.chunks_mut(rows * self.row_bytes).enumerate(), |(task, band)| {
             for (y, row) in (task * rows..).zip(band.chunks_mut(self.row_bytes)) {
                 row.copy_from_slice(self.row(y));
@@ -84,8 +84,7 @@ pub fn survey(job: &Job) -> Result<Coverage> {
         // SAFETY: nothing here writes the output.
         let scene = unsafe { Scene::new(job, window) };
         let view = scene.mask.unwrap_or(scene.source);
-        let rows_per_task =
-            crate::knob("BLEND_TASK", BYTES_PER_TASK).div_ceil(CELL * view.row_bytes);
+        let rows_per_task = BYTES_PER_TASK.div_ceil(CELL * view.row_bytes);
         cpu::for_each(cells.chunks_mut(rows_per_task * columns).enumerate(), |(task, cells)| {
             for (row, cells) in (task * rows_per_task..).zip(cells.chunks_mut(columns)) {
                 let lines = row * CELL..window.height.min((row + 1) * CELL);
@@ -132,7 +131,9 @@ fn survey_row<'a, const CHANNELS: usize>(
 pub unsafe fn copy_dest(job: &Job) {
     if !job.is_in_place() {
         // SAFETY: the two do not overlap, and our caller holds no other slice.
-        unsafe { cpu::copy(job.dest.as_slice(), job.output.as_mut_slice()) };
+        let (dest, output) = unsafe { (job.dest.as_slice(), job.output.as_mut_slice()) };
+        let tasks = dest.chunks(BYTES_PER_TASK).zip(output.chunks_mut(BYTES_PER_TASK));
+        cpu::for_each(tasks, |(from, to)| to.copy_from_slice(from));
     }
 }
 
@@ -145,7 +146,7 @@ pub unsafe fn paste(job: &Job, canvas: &[u8], rect: Rect) {
     let (pitch, row_bytes) = (job.shape.dest[0] * channels, rect.width * channels);
     // SAFETY: our caller holds no other slice.
     let output = &mut unsafe { job.output.as_mut_slice() }[rect.y * pitch..];
-    let rows = crate::knob("BLEND_TASK", BYTES_PER_TASK).div_ceil(row_bytes);
+    let rows = BYTES_PER_TASK.div_ceil(row_bytes);
     cpu::for_each(
         canvas.chunks(rows * row_bytes).zip(output.chunks_mut(rows * pitch)),
         |(from, to)| {

@@ -33,11 +33,9 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
     if job.arrays().iter().any(|array| array.place != Place::Pageable) {
         gpu.wait()?; // Queued work may still be writing pinned memory.
     }
-    let mut laps = vec![std::time::Instant::now()]; // TUNING
     let coverage = host::survey(job)?;
     let regions = coverage.regions(REGION_OVERHEAD);
     progress.begin(job.work(&regions))?;
-    laps.push(std::time::Instant::now()); // TUNING
 
     let channels = job.shape.channels;
     let area: usize = regions.iter().map(|region| region.rect.area()).sum();
@@ -57,7 +55,6 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
             view.crop_to(&mut parcel[start..][..region.rect.height * view.row_bytes]);
         }
     }
-    laps.push(std::time::Instant::now()); // TUNING
 
     // SAFETY: the parcel is left alone until the array's last use.
     let array = unsafe { Output::new("parcel", parcel.as_mut_ptr(), &[parcel.len()]) }?;
@@ -81,27 +78,19 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
         if returns_by_itself {
             gpu.copy(mirror.ptr(), canvases.as_mut_ptr(), canvases.len())?;
         }
-        laps.push(std::time::Instant::now()); // TUNING
         if !spoils_inputs {
             host::copy_dest(job);
         }
-        laps.push(std::time::Instant::now()); // TUNING
         if !returns_by_itself && area > 0 {
             gpu.deliver(mirror, &canvases)?;
         }
         gpu.wait()?;
-        laps.push(std::time::Instant::now()); // TUNING
         if spoils_inputs {
             host::copy_dest(job);
         }
         for (region, [canvas, ..]) in placed {
             host::paste(job, &parcel[canvas..][..region.rect.area() * channels], region.rect);
         }
-    }
-    laps.push(std::time::Instant::now()); // TUNING
-    if crate::knob("BLEND_TRACE", 0) == 1 {
-        let laps: Vec<_> = laps.windows(2).map(|it| (it[1] - it[0]).as_micros()).collect();
-        eprintln!("{laps:?}");
     }
     Ok(())
 }
