@@ -12,7 +12,9 @@ use std::time::Instant;
 use libtest_mimic::{Arguments, Completion, Trial};
 
 /// A process that takes longer than this is taken to hang.
-const PATIENCE_SECONDS: u32 = 120;
+const PATIENCE_SECONDS: u32 = 300;
+/// The same for a test that has the machine to itself.
+const PATIENCE_IN_TURN_SECONDS: u32 = 45;
 const SKIPPED: i32 = 77;
 
 /// A forked process.
@@ -30,6 +32,7 @@ impl Child {
             assert!(id >= 0, "fork: {}", std::io::Error::last_os_error());
             if id == 0 {
                 libc::alarm(PATIENCE_SECONDS);
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
                 libc::dup2(stderr.as_raw_fd(), libc::STDERR_FILENO);
                 libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into());
             }
@@ -89,6 +92,8 @@ macro_rules! named {
 pub fn run_in_turn(tests: Vec<(&'static str, fn())>) -> ExitCode {
     let timed = |(name, body): (_, fn())| {
         alone(name, move || {
+            // SAFETY: has no preconditions.
+            unsafe { libc::alarm(PATIENCE_IN_TURN_SECONDS) };
             let start = Instant::now();
             body();
             print!("{:.1?} ", start.elapsed());
