@@ -219,7 +219,7 @@ fn release_memory() {
     double::install();
     let use_gpu = || {
         Export::named("recore_srad").results(&Setup::new(Side::GpuFromHost, [400, 400, 1]));
-        assert!(driver().count("stream") > 0);
+        assert!(driver().allocations().contains(&Kind::Pinned));
         driver().calls.clear();
     };
     let calls = forked(|| {

@@ -117,7 +117,7 @@ fn survives_a_lost_context(function: &str) -> bool {
 
 impl Driver {
     /// How many there are of "stream", "event", "module" or "pool".
-    pub fn count(&self, kind: &str) -> usize {
+    fn count(&self, kind: &str) -> usize {
         self.objects.values().filter(|object| object.kind == kind).count()
     }
 
