@@ -4,13 +4,25 @@ use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::for_each;
+use super::{for_each, try_for_each};
 use crate::error::{Error, Kind, Result};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// Bytes that take a thread about as long to copy as to ask another for help.
+const LEAST_COPY: usize = 64 << 10;
+/// Several for each thread, since one that is late or slow would hold up the rest.
+const COPY_TASKS: usize = 64;
 
 /// `len` zeroed elements.
 pub fn zeroed<T: Zeroable + Send>(len: usize) -> Result<Vec<T>> {
+    zeroed_while(len, || Ok(()))
+}
+
+/// As [`zeroed`], but gives up once `go_on` fails. Touching gigabytes takes seconds.
+pub fn zeroed_while<T: Zeroable + Send>(
+    len: usize,
+    go_on: impl Fn() -> Result<()> + Sync,
+) -> Result<Vec<T>> {
     let mut buffer = Vec::new();
     buffer.try_reserve_exact(len).map_err(|_| {
         let mebibytes = len.saturating_mul(size_of::<T>()) >> 20;
@@ -19,9 +31,10 @@ pub fn zeroed<T: Zeroable + Send>(len: usize) -> Result<Vec<T>> {
     let spare = &mut buffer.spare_capacity_mut()[..len];
     prefer_huge_pages(spare);
     // The first touch of a page is most of its cost, so the threads share that.
-    for_each(spare.chunks_mut(elements_per_task::<T>()), |chunk| {
+    try_for_each(spare.chunks_mut(elements_per_task::<T>()), |chunk| {
         chunk.fill_with(MaybeUninit::zeroed);
-    });
+        go_on()
+    })?;
     // SAFETY: the first `len` elements are now all zero bytes, which `Zeroable` allows.
     unsafe { buffer.set_len(len) };
     Ok(buffer)
@@ -30,7 +43,8 @@ pub fn zeroed<T: Zeroable + Send>(len: usize) -> Result<Vec<T>> {
 /// `to.copy_from_slice(from)`, on all threads.
 pub fn copy<T: Pod + Send + Sync>(from: &[T], to: &mut [T]) {
     assert_eq!(from.len(), to.len());
-    let chunk = elements_per_task::<T>();
+    let chunk =
+        (size_of_val(from) / COPY_TASKS).clamp(LEAST_COPY, HUGE_PAGE).div_ceil(size_of::<T>());
     for_each(from.chunks(chunk).zip(to.chunks_mut(chunk)), |(from, to)| to.copy_from_slice(from));
 }
 

@@ -9,7 +9,7 @@ use std::{env, ptr, thread};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::FloatMode;
+use super::{FloatMode, crew};
 use crate::error::Result;
 use crate::per_process::{PerProcess, lock};
 
@@ -87,10 +87,7 @@ pub fn split_evenly(
 fn with_helpers(helpers: usize, work: &(dyn Fn() + Sync)) {
     match (helpers > 0).then(pool).flatten() {
         None => work(),
-        Some(pool) => pool.in_place_scope(|scope| {
-            (0..helpers).for_each(|_| scope.spawn(|_| work()));
-            work();
-        }),
+        Some(pool) => crew::share(&pool, helpers, work),
     }
 }
 
