@@ -1,9 +1,9 @@
-// What the 2D and the 3D pass share.
+// What the passes of total-variation denoising share. The iteration is set out in src/tv/mod.rs.
 //
-// Both stream planes through a pipeline with a stage for each iteration. A stage takes in a plane's
-// lead and dual and makes its image. That is the last thing that the plane before it lacked, so the
-// stage finishes that one and hands it on. All of it stays in registers. An iteration reaches one
-// pixel each way, so tiles overlap by a halo whose results are dropped.
+// Strips and tiles stream planes through a pipeline with a stage for each iteration. A stage takes
+// in a plane's lead and dual and makes its image. That is the last thing that the plane before it
+// lacked, so the stage finishes that one and hands it on. All of it stays in registers. An
+// iteration reaches one pixel each way, so tiles overlap by a halo whose results are dropped.
 //
 // Rounding is spelled out, so that a pixel gets the same bits whichever stage or kernel makes it.
 #pragma once
@@ -75,6 +75,28 @@ __device__ __forceinline__ bool takes_part(const Batch &batch, int64_t image) {
   return !batch.verdicts || batch.verdicts[image].stopped_after == batch.stopped_after;
 }
 
+// The stop rule needs no kernel of its own: each warp looks through the checks of earlier passes.
+// Called by whole warps.
+__device__ __forceinline__ int hits_so_far(const Pass &pass, int64_t image) {
+  int hits = pass.batch.verdicts ? pass.batch.verdicts[image].hits : 0;
+  const Sums *sums = pass.sums + image * pass.sums_per_image;
+  bool is_hit[CHECKS_PER_LOOK / WARP];
+#pragma unroll
+  for (int turn = 0; turn < int(CHECKS_PER_LOOK / WARP); turn++) {
+    const int check = turn * WARP + threadIdx.x % WARP;
+    const Sums seen = check < pass.earlier_checks ? sums[check] : Sums{INFINITY, 0};
+    is_hit[turn] = seen.change < pass.threshold * (seen.image == 0 ? 1 : seen.image);
+  }
+#pragma unroll
+  for (bool hit : is_hit) hits += __popc(__ballot_sync(ALL_LANES, hit));
+  return hits;
+}
+
+// A pass that repeats one for the images that stopped in it does not mind their hits.
+__device__ __forceinline__ bool takes_part(const Pass &pass, int64_t image, int hits) {
+  return takes_part(pass.batch, image) && (pass.batch.stopped_after || hits < int(HITS_TO_STOP));
+}
+
 __device__ __forceinline__ int64_t pixels(const Batch &batch) {
   return batch.across.len * batch.down.len * batch.along.len;
 }
@@ -102,21 +124,11 @@ __device__ __forceinline__ void project(float (&vector)[RANK]) {
   float square = __fmul_rn(vector[0], vector[0]);
 #pragma unroll
   for (int axis = 1; axis < RANK; axis++) square = fmaf(vector[axis], vector[axis], square);
-  float scale = shrinkage(square);
+  const float scale = shrinkage(square);
 #pragma unroll
   for (float &part : vector) {
     part = ANISOTROPIC ? fminf(fmaxf(part, -1), 1) : __fmul_rn(part, scale);
   }
-}
-
-#ifndef K_FOLD
-#define K_FOLD 0
-#endif
-__device__ __forceinline__ float remember(float last, float momentum) {
-  return K_FOLD ? __fmul_rn(last, 1 - (1 + momentum)) : last;
-}
-__device__ __forceinline__ float extrapolate(float next, float last, float momentum) {
-  return K_FOLD ? fmaf(1 + momentum, next, last) : fmaf(momentum, next - last, next);
 }
 
 // A thread's part of a check.
@@ -128,27 +140,41 @@ struct Tally {
     image = fmaf(after, after, image);
   }
 
-  // Called by whole warps.
-  __device__ void hand_in(Sums &sums) const {
-    float warp_change = warp_sum(change), warp_image = warp_sum(image);
-    if (threadIdx.x % WARP == 0) {
-      atomicAdd(&sums.change, double(warp_change));
-      atomicAdd(&sums.image, double(warp_image));
-    }
+  template <typename Pixels>
+  __device__ void add(const Pixels &before, const Pixels &after) {
+    for (unsigned i = 0; i < sizeof after / sizeof(float); i++) add(before.at[i], after.at[i]);
+  }
+
+  // To a check counted back from the pass's last. Called by whole warps.
+  __device__ void hand_in(const Pass &pass, int64_t image_index, int check) const {
+    Sums &sums = pass.sums[image_index * pass.sums_per_image + pass.earlier_checks + pass.checks -
+                           1 - check];
+    const float warp_change = warp_sum(change), warp_image = warp_sum(image);
+    // From two lanes at once, which makes one request of them.
+    const int lane = threadIdx.x % WARP;
+    if (lane < 2)
+      atomicAdd(lane ? &sums.image : &sums.change, double(lane ? warp_image : warp_change));
   }
 };
 
-// Starts a copy from global to shared memory that needs no register. Unless `exists`, it copies zeros.
+// Starts a copy from global to shared memory that needs no register. Unless `exists`, it copies
+// zeros.
 template <typename T>
 __device__ __forceinline__ void prefetch(T &to, const T *from, bool exists) {
 #if __CUDA_ARCH__ >= 800
   unsigned address = __cvta_generic_to_shared(&to);
   if constexpr (sizeof(T) == 16) {
-    asm volatile("{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, no;}"
-                 :: "r"(address), "l"(from), "r"(unsigned(exists)) : "memory");
+    asm volatile(
+        "{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, no;}" ::
+            "r"(address),
+        "l"(from), "r"(unsigned(exists))
+        : "memory");
   } else {
-    asm volatile("{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, no;}"
-                 :: "r"(address), "l"(from), "r"(unsigned(exists)), "n"(sizeof(T)) : "memory");
+    asm volatile(
+        "{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, no;}" ::
+            "r"(address),
+        "l"(from), "r"(unsigned(exists)), "n"(sizeof(T))
+        : "memory");
   }
 #else
   to = exists ? *from : T{};
@@ -176,8 +202,7 @@ __device__ __forceinline__ void clear_shared(void *start, int bytes) {
   __syncthreads();
 }
 
-// Stamps out a kernel for each choice of <ANISOTROPIC, NONNEGATIVE, GENERAL>. The general one is a
-// little slower, but can do a short pass, and in 2D the last.
-#define FOR_EACH_VARIANT(KERNEL)                                                      \
-  KERNEL(0, 0, 0) KERNEL(0, 0, 1) KERNEL(0, 1, 0) KERNEL(0, 1, 1) KERNEL(1, 0, 0) \
-  KERNEL(1, 0, 1) KERNEL(1, 1, 0) KERNEL(1, 1, 1)
+// Stamps out a kernel for each choice of <ANISOTROPIC, NONNEGATIVE>.
+#define FOR_EACH_VARIANT(KERNEL, ...) \
+  KERNEL(0, 0, __VA_ARGS__)           \
+  KERNEL(0, 1, __VA_ARGS__) KERNEL(1, 0, __VA_ARGS__) KERNEL(1, 1, __VA_ARGS__)

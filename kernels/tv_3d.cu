@@ -1,22 +1,14 @@
 // Up to 5 iterations of 3D total-variation denoising in one trip through memory.
 //
 // A block marches a tile along the planes, through the pipeline of tv.cuh. A warp holds a few whole
-// rows of the tile, a column to a lane. Neighbours across come by shuffle, and those down are in the
-// same thread, except that a warp's first and last rows go through shared memory.
+// rows of the tile, a column to a lane. Neighbours across come by shuffle, and those down are in
+// the same thread, except that a warp's first and last rows go through shared memory.
 #include "tv.cuh"
 
-#ifndef K_ROWS
-#define K_ROWS 5
-#define K_WARPS 8
-#endif
-constexpr int ROWS = K_ROWS, HALO = STAGES;
+constexpr int ROWS = TILE_ROWS_PER_WARP, HALO = STAGES;
 // Planes of input that some stage still needs, rounded up to a power of two.
 constexpr int INPUT_PLANES = 8;
 
-#ifndef K_UNROLL
-#define K_UNROLL 1
-#endif
-constexpr int UNROLL = K_UNROLL;
 enum Axis { X, Y, Z, RANK };
 
 struct Voxel {
@@ -29,12 +21,21 @@ struct Begun {
 };
 
 // Without a branch, inside which the compiler would work out each address from scratch.
-__device__ __forceinline__ void store_if(bool wanted, float4 *to, float4 a, float2 *to2, float2 b) {
+__device__ __forceinline__ void store_if(bool wanted, const Voxel &voxel, float4 *head,
+                                         float2 *tail) {
+  const auto &[lead, dual] = voxel;
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v4.f32 [%1], {%2,%3,%4,%5}; @p st.global.v2.f32 [%6], {%7,%8};}"
-    :: "r"(unsigned(wanted)), "l"(to), "f"(a.x), "f"(a.y), "f"(a.z), "f"(a.w), "l"(to2), "f"(b.x), "f"(b.y) : "memory");
+  asm volatile(
+      "{.reg .pred wanted; setp.ne.u32 wanted, %0, 0;"
+      " @wanted st.global.v4.f32 [%1], {%3, %4, %5, %6};"
+      " @wanted st.global.v2.f32 [%2], {%7, %8};}" ::"r"(unsigned(wanted)),
+      "l"(head), "l"(tail), "f"(lead[X]), "f"(lead[Y]), "f"(lead[Z]), "f"(dual[X]), "f"(dual[Y]),
+      "f"(dual[Z])
+      : "memory");
 #else
-  if (wanted) *to = a, *to2 = b;
+  if (!wanted) return;
+  *head = make_float4(lead[X], lead[Y], lead[Z], dual[X]);
+  *tail = make_float2(dual[Y], dual[Z]);
 #endif
 }
 
@@ -46,7 +47,7 @@ struct WarpShared {
   // Written by the neighbouring warps.
   float lead_above[STAGES][WARP], image_below[STAGES][WARP];
 };
-//static_assert(sizeof(WarpShared) == SHARED_BYTES_PER_WARP && TILE_WIDTH == WARP);
+static_assert(sizeof(WarpShared) == TILE_SHARED_BYTES_PER_WARP && TILE_WIDTH == WARP);
 
 // A thread's voxels in a plane, and its traffic with global memory.
 struct Column {
@@ -97,8 +98,10 @@ struct Column {
     if (pass.from) {
 #pragma unroll
       for (int row = 0; row < ROWS; row++) {
-        prefetch(to.state_head[row][lane], in_plane<float4>(pass.from + state, row), inside >> row & 1);
-        prefetch(to.state_tail[row][lane], in_plane<float2>(pass.from + state, row), inside >> row & 1);
+        prefetch(to.state_head[row][lane], in_plane<float4>(pass.from + state, row),
+                 inside >> row & 1);
+        prefetch(to.state_tail[row][lane], in_plane<float2>(pass.from + state, row),
+                 inside >> row & 1);
       }
     }
     close_prefetch_group();
@@ -107,10 +110,8 @@ struct Column {
   __device__ void store_state(const Voxel (&voxels)[ROWS], int64_t state) const {
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
-      const auto &[lead, dual] = voxels[row];
-      float4 *head = in_plane<float4>(pass.to + state, row);
-      float2 *tail = in_plane<float2>(pass.to + state, row);
-      store_if(owned >> row & 1, head, make_float4(lead[X], lead[Y], lead[Z], dual[X]), tail, make_float2(dual[Y], dual[Z]));
+      store_if(owned >> row & 1, voxels[row], in_plane<float4>(pass.to + state, row),
+               in_plane<float2>(pass.to + state, row));
     }
   }
 };
@@ -131,7 +132,7 @@ __device__ __forceinline__ void advance(Voxel (&voxels)[ROWS], Begun (&begun)[RO
     float image = make_image<NONNEGATIVE>(input[row][column.lane], column.pass.lambda, divergence);
     float east = __shfl_down_sync(ALL_LANES, image, 1);
     float stepped_x = fmaf(column.rate_x, image - east, lead[X]);
-    begun[row] = {stepped_x, lead[Y], lead[Z], {remember(dual[X], momentum), remember(dual[Y], momentum), remember(dual[Z], momentum)}, image};
+    begun[row] = {stepped_x, lead[Y], lead[Z], {dual[X], dual[Y], dual[Z]}, image};
     lead_above = lead[Y];
 
     float south = row == ROWS - 1 ? image_below : begun[row + 1].image;
@@ -140,7 +141,7 @@ __device__ __forceinline__ void advance(Voxel (&voxels)[ROWS], Begun (&begun)[RO
     project<ANISOTROPIC>(next);
 #pragma unroll
     for (int axis = 0; axis < RANK; axis++) {
-      voxels[row].lead[axis] = extrapolate(next[axis], old.dual[axis], momentum);
+      voxels[row].lead[axis] = fmaf(momentum, next[axis] - old.dual[axis], next[axis]);
       voxels[row].dual[axis] = next[axis];
     }
   }
@@ -154,22 +155,23 @@ __device__ __forceinline__ void march_tile(const Pass &pass, WarpShared *shared)
   const int lane = column.lane, iterations = GENERAL ? pass.iterations : STAGES;
   WarpShared &own = shared[warp];
 
-  // What is never fetched stays zero: the state of a cold start, and all beyond the image.
+  // The pipeline starts on zeros, and so does the state if none is fetched.
   clear_shared(shared, warps * sizeof(WarpShared));
   follow_stream();
-  if (!takes_part(pass.batch, share.image)) return;
+  const int hits = hits_so_far(pass, share.image);
+  if (!takes_part(pass, share.image, hits)) return;
   // The state is overwritten as we go, so a pass cannot be repeated once it proves to be the last.
-  const Verdict *verdicts = pass.batch.verdicts;
-  const bool may_be_last =
-      pass.is_last || (verdicts && verdicts[share.image].hits == HITS_TO_STOP - 1);
+  const bool may_be_last = pass.is_last || hits == HITS_TO_STOP - 1;
 
   Begun begun[STAGES][ROWS] = {};
   Tally tally;
   const int64_t plane_floats = 2 * RANK * pass.batch.area;
-  const int64_t first_state = uniform(share.image * pass.batch.state_stride + share.origin * plane_floats);
-  const int steps = share.owned.end() + iterations, last_fetched = min(steps - 1, int(share.inner.len));
+  const int64_t first_state =
+      uniform(share.image * pass.batch.state_stride + share.origin * plane_floats);
+  const int steps = share.owned.end() + iterations,
+            last_fetched = min(steps - 1, int(share.inner.len));
   column.fetch(own, 0, 0, first_state);
-  auto take_step = [&](int step) {
+  for (int step = 0; step < steps; step++) {
     await_prefetch_groups<0>();
     Voxel voxels[ROWS];
     float before[ROWS];
@@ -193,9 +195,10 @@ __device__ __forceinline__ void march_tile(const Pass &pass, WarpShared *shared)
       __syncthreads();
       if (stage < STAGES - iterations) continue;
       const auto &input = own.input[unsigned(z--) % INPUT_PLANES];
-      advance<ANISOTROPIC, NONNEGATIVE>(
-          voxels, begun[stage], input, column, own.lead_above[stage][lane], image_below,
-          share.inner.has(z) ? pass.rate : 0, pass.momentum[STRIP_ITERATIONS - STAGES + stage]);
+      advance<ANISOTROPIC, NONNEGATIVE>(voxels, begun[stage], input, column,
+                                        own.lead_above[stage][lane], image_below,
+                                        share.inner.has(z) ? pass.rate : 0,
+                                        pass.weights[STRIP_ITERATIONS - STAGES + stage].momentum);
       if (warp > 0) shared[warp - 1].image_below[stage][lane] = begun[stage][0].image;
     }
 
@@ -214,19 +217,17 @@ __device__ __forceinline__ void march_tile(const Pass &pass, WarpShared *shared)
         if (column.owned >> row & 1) tally.add(before[row], begun[STAGES - 1][row].image);
       }
     }
-  };
-  for (int step = 0; step < steps; step += UNROLL) {
-    take_step(step);
-    if (UNROLL == 2) take_step(step + 1);
   }
   await_prefetch_groups<0>();
-  if (pass.checks) tally.hand_in(pass.sums[share.image * STRIP_WARPS]);
+  if (pass.checks) tally.hand_in(pass, share.image, 0);
 }
 
-#define KERNEL(ANISOTROPIC, NONNEGATIVE, GENERAL)                                    \
-  extern "C" __global__ void __launch_bounds__(K_WARPS *WARP, 1)                \
-      tv_3d_##ANISOTROPIC##NONNEGATIVE##GENERAL(const __grid_constant__ Pass pass) { \
-    extern __shared__ WarpShared shared[];                                         \
-    march_tile<ANISOTROPIC, NONNEGATIVE, GENERAL>(pass, shared);                     \
+#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, GENERAL)                      \
+  extern "C" __global__ void __launch_bounds__((TILE_WARPS * WARP), 1)       \
+      NAME##_##ANISOTROPIC##NONNEGATIVE(const __grid_constant__ Pass pass) { \
+    extern __shared__ WarpShared shared[];                                   \
+    march_tile<ANISOTROPIC, NONNEGATIVE, GENERAL>(pass, shared);             \
   }
-FOR_EACH_VARIANT(KERNEL)
+FOR_EACH_VARIANT(KERNEL, tv_3d, false)
+// A little slower, but it can do a short pass.
+FOR_EACH_VARIANT(KERNEL, tv_3d_general, true)

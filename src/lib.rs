@@ -22,8 +22,3 @@ mod srad;
 mod tv;
 
 pub mod ffi;
-
-// TUNING
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(format!("K_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -11,6 +11,8 @@ use crate::per_process::lock;
 const PAUSE_BETWEEN_REPORTS: Duration = Duration::from_millis(50);
 /// Some tens of milliseconds of GPU work: waiting that seldom costs nothing, and short jobs never wait.
 const WORK_BETWEEN_WAITS: u64 = 1 << 32;
+/// However small a launch is, it takes as long as this much work.
+const LEAST_QUEUED: u64 = 1 << 22;
 
 /// Gets the fraction done, and returns whether to go on.
 pub type Callback = Box<dyn Fn(f64) -> bool + Sync>;
@@ -25,6 +27,7 @@ struct Listener {
     caller: libc::pthread_t,
     total: AtomicU64,
     done: AtomicU64,
+    queued: AtomicU64,
     cancelled: AtomicBool,
     last_report: Mutex<Instant>,
 }
@@ -36,6 +39,7 @@ impl Progress {
             caller: this_thread(),
             total: AtomicU64::new(1),
             done: AtomicU64::new(0),
+            queued: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             last_report: Mutex::new(Instant::now()),
         }))
@@ -65,10 +69,12 @@ impl Progress {
     /// Counts work that is only queued. Waits for it now and then, if anybody listens.
     pub fn advance_queued(&self, gpu: &Gpu, work: u64) -> Result<()> {
         let Some(listener) = &self.0 else { return Ok(()) };
-        let before = listener.done.fetch_add(work, Relaxed);
-        if before / WORK_BETWEEN_WAITS == (before + work) / WORK_BETWEEN_WAITS {
+        listener.done.fetch_add(work, Relaxed);
+        let cost = work.max(LEAST_QUEUED);
+        if listener.queued.fetch_add(cost, Relaxed) + cost < WORK_BETWEEN_WAITS {
             return Ok(());
         }
+        listener.queued.store(0, Relaxed);
         gpu.wait()?;
         self.advance(0)
     }

@@ -11,7 +11,7 @@ use super::driver::{self, failure};
 use super::kernel::Kernels;
 use super::memory::Pool;
 use super::parcel::Shelf;
-use super::staging::Lanes;
+use super::staging::Stages;
 use super::{Place, Stream, device_count};
 use crate::array::Span;
 use crate::error::Result;
@@ -22,12 +22,11 @@ use crate::per_process::PerProcess;
 static CONTEXTS: PerProcess<BTreeMap<u64, &'static Context>> = PerProcess::new();
 
 pub struct Context {
-    pub handle: Handle,
     pub multiprocessors: usize,
     pub shared_memory: usize,
     pub pool: Option<Pool>,
     pub kernels: Kernels,
-    pub lanes: Lanes,
+    pub stages: Stages,
     pub shelf: Shelf,
     device: u32,
 }
@@ -37,8 +36,6 @@ pub struct Handle(sys::CUcontext);
 
 // SAFETY: a context may be current on any number of threads at once.
 unsafe impl Send for Handle {}
-// SAFETY: as above.
-unsafe impl Sync for Handle {}
 
 impl Handle {
     fn current() -> Option<Self> {
@@ -180,7 +177,6 @@ fn lookup(handle: Handle) -> Result<&'static Context> {
     let device = Device::get_device(ordinal).map_err(failure("cuDeviceGet"))?;
     let multiprocessors = device.get_attribute(DeviceAttribute::MultiprocessorCount);
     let context = Context {
-        handle,
         multiprocessors: multiprocessors.map_err(failure("cuDeviceGetAttribute"))? as usize,
         shared_memory: attribute(
             device,
@@ -188,7 +184,7 @@ fn lookup(handle: Handle) -> Result<&'static Context> {
         )?,
         pool: Pool::of(device)?,
         kernels: Kernels::default(),
-        lanes: Lanes::default(),
+        stages: Stages::default(),
         shelf: Shelf::default(),
         device: ordinal,
     };

@@ -130,8 +130,7 @@ impl Gpu {
         let attribute = |which| found.get_attribute(which).map_err(failure("cuFuncGetAttribute"));
         let function = Function {
             handle: found.to_raw(),
-            may_start_early: attribute(FunctionAttribute::PtxVersion)? >= 90
-                && crate::knob("PDL", 1) == 1,
+            may_start_early: attribute(FunctionAttribute::PtxVersion)? >= 90,
         };
         // Without asking, a kernel gets no more than 48 KiB of shared memory.
         let dynamic =

@@ -8,7 +8,7 @@ use cust::device::Device;
 use cust::sys;
 
 use super::driver::failure;
-use super::{Gpu, context};
+use super::{Gpu, Order, context};
 use crate::cpu;
 use crate::error::{Kind, Result};
 use crate::per_process::PerProcess;
@@ -161,6 +161,13 @@ impl Gpu {
             }?;
         }
         Ok(buffer)
+    }
+
+    /// A copy of a few values.
+    pub fn alloc_from<T: Pod>(&self, values: &[T]) -> Result<Buffer<'_, T>> {
+        let buffer = self.alloc(values.len())?;
+        // SAFETY: the buffer is as long as the values.
+        unsafe { self.upload(values, buffer.start, Order::InStream) }.map(|()| buffer)
     }
 
     /// Queues a copy between any two kinds of memory.

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Buffer, Gpu, Place};
+use super::{Buffer, Gpu, Order, Place};
 use crate::array::{Input, Output, Span};
 use crate::error::Result;
 
@@ -60,18 +60,15 @@ impl Gpu {
     /// Brings `array` up to date with its mirror.
     pub fn deliver<T: Pod>(&self, mirror: Mirror<'_, T>, array: &Output<T>) -> Result<()> {
         let Some(copy) = mirror.copy else { return Ok(()) };
+        if is_staged(array) {
+            // SAFETY: the copy is as long as the array, of which GPU back ends hold no slice.
+            return unsafe { self.download(copy.ptr(), array.as_mut_slice(), Order::InStream) };
+        }
         // Any kernel failure shows here, while an input that `array` overlaps is still whole.
         self.wait()?;
         self.touch_output();
-        // SAFETY: the copy is as long as the array, of which GPU back ends hold no slice.
-        // `Placement::run` waits for the stream before the caller gets the array back.
-        unsafe {
-            if is_staged(array) {
-                self.download_aside(copy.ptr(), array.as_mut_slice())
-            } else {
-                self.copy(copy.ptr(), array.as_mut_ptr(), array.len())
-            }
-        }
+        // SAFETY: as above. `Placement::run` waits for the stream before the caller gets the array back.
+        unsafe { self.copy(copy.ptr(), array.as_mut_ptr(), array.len()) }
     }
 
     /// Writes `values` to a device array.
@@ -84,12 +81,10 @@ impl Gpu {
 
     fn copy_in<T: Pod>(&self, array: &Input<T>) -> Result<Mirror<'_, T>> {
         let copy = self.alloc(array.len())?;
-        // SAFETY: as in `deliver`. Staging uses streams of its own, so the allocation, which is
-        // ordered on ours, is waited for first.
+        // SAFETY: as in `deliver`.
         unsafe {
             if is_staged(array) {
-                self.wait()?;
-                self.upload_aside(array.as_slice(), copy.ptr())?;
+                self.upload(array.as_slice(), copy.ptr(), Order::InStream)?;
             } else {
                 self.copy(array.as_ptr(), copy.ptr(), array.len())?;
             }
@@ -99,6 +94,5 @@ impl Gpu {
 }
 
 fn is_staged<T: Pod>(array: &Input<T>) -> bool {
-    array.place == Place::Pageable
-        && array.len() * size_of::<T>() >= crate::knob("STAGED_FROM", STAGED_FROM)
+    array.place == Place::Pageable && array.len() * size_of::<T>() >= STAGED_FROM
 }

@@ -20,6 +20,7 @@ pub use kernel::{Grid, Image, Kernel};
 pub use memory::Buffer;
 pub use mirror::Mirror;
 pub use place::{Place, locate};
+pub use staging::Order;
 
 use crate::array::Span;
 use crate::error::{Error, Kind, Result};
@@ -123,7 +124,7 @@ pub fn release_memory() -> Result<()> {
     context::for_each_reachable(|context| {
         // SAFETY: takes no arguments. Memory counts as unused only once its stream has caught up.
         unsafe { driver!(cuCtxSynchronize()) }?;
-        context.lanes.clear();
+        context.stages.clear();
         context.shelf.clear();
         memory::free_orphans();
         Ok(())

@@ -5,6 +5,8 @@ use bytemuck::{Pod, Zeroable};
 /// The stop rule looks at every fifth iteration, and ends the run at its fourth hit.
 pub const CHECK_EVERY: usize = 5;
 pub const HITS_TO_STOP: usize = 4;
+/// The most checks that the GPU makes before the host looks at them.
+pub const CHECKS_PER_LOOK: usize = 64;
 
 /// Squared norms, of an iteration's change to the image and of the new image.
 #[repr(C)]
@@ -30,12 +32,17 @@ pub const STRIP_WARPS: usize = 3;
 pub const STRIP_ITERATIONS: usize = STRIP_WARPS * CHECK_EVERY;
 pub const STRIP_HALO: usize = 16;
 pub const STRIPS_PER_MULTIPROCESSOR: usize = 4;
+/// A 2D image that is too small for that goes in patches of a strip, which stay in registers.
+pub const PATCH_WARPS: usize = 16;
+pub const PATCH_ROWS_PER_WARP: usize = 4;
+pub const PATCH_SHARED_BYTES_PER_WARP: usize = 4 * STRIP_WIDTH * (3 * PATCH_ROWS_PER_WARP + 7);
 
 /// 3D: a block takes a tile one warp wide, and does `CHECK_EVERY` iterations.
 pub const TILE_WIDTH: usize = 32;
 pub const TILE_WARPS: usize = 8;
-pub const ROWS_PER_WARP: usize = 5;
-pub const SHARED_BYTES_PER_WARP: usize = TILE_WIDTH * (56 * ROWS_PER_WARP + 8 * CHECK_EVERY);
+pub const TILE_ROWS_PER_WARP: usize = 5;
+pub const TILE_SHARED_BYTES_PER_WARP: usize =
+    TILE_WIDTH * (56 * TILE_ROWS_PER_WARP + 8 * CHECK_EVERY);
 
 /// An axis of the image, and its stride in the caller's arrays.
 #[repr(C)]
@@ -69,6 +76,16 @@ pub struct Batch {
     pub stopped_after: i64,
 }
 
+/// The new lead is `dual + momentum * (dual - old dual)`, or `push * dual + drag * old dual`. The
+/// second form uses the old dual up at once, which frees its registers. Its weights add up to exactly 1.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Weights {
+    pub momentum: f32,
+    pub push: f32,
+    pub drag: f32,
+}
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Pass {
@@ -80,8 +97,10 @@ pub struct Pass {
     pub from: *const f32,
     /// Null if nobody needs the new state.
     pub to: *mut f32,
-    /// `STRIP_WARPS` for each image, the last check's first. The pass adds to them.
+    /// `sums_per_image` for each image, a check each. The pass adds its own after the earlier ones.
     pub sums: *mut Sums,
+    /// Of the stop rule: see `Sums::is_hit`.
+    pub threshold: f64,
     pub planes: Planes,
     pub counted: Planes,
     /// Blocks go across, down, along in segments of `segment` planes, and then to the next image.
@@ -91,24 +110,14 @@ pub struct Pass {
     pub segment: i32,
     pub iterations: i32,
     pub checks: i32,
+    /// Checks that the verdicts do not know of yet.
+    pub earlier_checks: i32,
+    pub sums_per_image: i32,
     pub is_last: i32,
     pub lambda: f32,
     pub rate: f32,
     /// For each stage of the pipeline. A short pass leaves out the first stages.
-    pub momentum: [f32; STRIP_ITERATIONS],
-}
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Judgement {
-    pub verdicts: *mut Verdict,
-    /// As a pass left them. They go back to zero.
-    pub sums: *mut Sums,
-    pub images: i64,
-    /// Iterations, up to the last of the checks.
-    pub done: i64,
-    pub checks: i32,
-    pub tolerance: f32,
+    pub weights: [Weights; STRIP_ITERATIONS],
 }
 
 /// A copy of one iterate between the state and the caller's layout.

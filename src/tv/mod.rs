@@ -28,7 +28,7 @@ use schedule::Schedule;
 /// The most that a side, or a count of iterations, may be.
 const LIMIT: usize = i32::MAX as usize;
 /// Pixel updates from which the GPU makes up for the trip there and back.
-const GPU_PAYS_FROM: u64 = 1 << 19;
+const GPU_PAYS_FROM: u64 = 1 << 16;
 /// Keeps `rate * gradient` finite. A lambda that needs more is too small to change a pixel.
 const MAX_RATE: f64 = (1_u128 << 90) as f64;
 

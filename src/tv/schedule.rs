@@ -19,7 +19,8 @@ pub struct Schedule {
     done: usize,
     end: usize,
     momentum: Momentum,
-    pub tolerance: f32,
+    /// The tolerance squared, with its sign: a negative one is checked but never met.
+    pub threshold: f64,
 }
 
 /// Iterations that a back end does in one go.
@@ -55,7 +56,8 @@ impl Momentum {
 
 impl Schedule {
     pub fn new(iterations: usize, done_earlier: usize, tolerance: f32) -> Self {
-        Self { done: 0, end: iterations, momentum: Momentum(1.0).after(done_earlier), tolerance }
+        let threshold = f64::from(tolerance) * f64::from(tolerance.abs());
+        Self { done: 0, end: iterations, momentum: Momentum(1.0).after(done_earlier), threshold }
     }
 
     pub fn iterations(&self) -> usize {
@@ -63,7 +65,7 @@ impl Schedule {
     }
 
     pub fn is_checked(&self) -> bool {
-        self.tolerance != 0.0
+        self.threshold != 0.0
     }
 
     /// Up to `longest` iterations, which is at least `CHECK_EVERY`. A check compares two successive
@@ -104,6 +106,11 @@ impl Round {
     pub fn len(&self) -> usize {
         self.end - self.start
     }
+
+    /// How many iterations are done at each of the checks.
+    pub fn checkpoints(&self) -> impl Iterator<Item = usize> {
+        (0..self.checks).rev().map(|back| self.end - back * CHECK_EVERY)
+    }
 }
 
 impl Verdict {
@@ -116,14 +123,27 @@ impl Verdict {
         HITS_TO_STOP - self.hits as usize
     }
 
-    /// Takes in the check made once `done` iterations were. `tv_judge` does the same on the GPU.
-    pub fn judge(&mut self, sums: Sums, done: usize, tolerance: f32) {
-        let norm = if sums.image == 0.0 { 1.0 } else { sums.image };
-        self.change = (sums.change / norm).sqrt() as f32;
-        self.hits += u32::from(self.change < tolerance);
+    /// Takes in the check made once `done` iterations were, unless the run had ended before.
+    pub fn judge(&mut self, sums: Sums, done: usize, schedule: &Schedule) {
+        if self.has_stopped() {
+            return;
+        }
+        self.change = (sums.change / sums.norm()).sqrt() as f32;
+        self.hits += u32::from(sums.is_hit(schedule.threshold));
         if self.checks_to_stop() == 0 {
             self.stopped_after = done as i64;
         }
+    }
+}
+
+impl Sums {
+    fn norm(&self) -> f64 {
+        if self.image == 0.0 { 1.0 } else { self.image }
+    }
+
+    /// `hits_so_far` in `tv.cuh` must agree to the bit.
+    fn is_hit(&self, threshold: f64) -> bool {
+        self.change < threshold * self.norm()
     }
 }
 

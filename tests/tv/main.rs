@@ -36,7 +36,8 @@ testkit::tests! {
         slabs_equal_the_run_in_one_piece,
         a_limit_splits_a_batch,
         device_data_past_the_limit_is_refused,
-        overlapping_state_gives_the_cpu_result,
+        a_crowd_of_images_equals_each_alone,
+        large_images_get_the_cpu_result,
         takes_any_memory_and_stream,
     ],
 }
@@ -368,10 +369,26 @@ fn device_data_past_the_limit_is_refused() {
     assert_close(&array.to_vec(), &input, 0.0);
 }
 
-/// Only a large volume's two copies of the state overlap.
-fn overlapping_state_gives_the_cpu_result() {
-    for (shape, tolerance) in [([300, 310, 47], 0.0), ([700, 500, 32], 0.02)] {
-        let problem = Problem { tolerance, ..Problem::new(shape, 23) };
+/// A small image alone goes in patches, but a crowd of them in strips, as a large image does.
+fn a_crowd_of_images_equals_each_alone() {
+    const CROWD: usize = 700;
+    let flat = problems().prop_filter("2D", |(problem, _)| problem.rank() == 2);
+    for_all(12, (flat, prop_oneof![Just(0.0), 4e-3..2e-2_f32]), |((problem, seed), tolerance)| {
+        let (problem, input) = (Problem { tolerance, ..problem }, noisy_bands(problem.shape, seed));
+        let Outcome { image, dual, lead, reports } = run(Side::Gpu, &problem, &input, |_| {});
+        let [image, dual, lead] = [image, dual, lead].map(|values| values.repeat(CROWD));
+        let want = Outcome { image, dual, lead, reports: reports.repeat(CROWD) };
+        assert_same(&run(Side::Gpu, &problem, &input.repeat(CROWD), |_| {}), &want);
+    });
+}
+
+/// Only there are strips cut into segments, and do a volume's two copies of the state overlap.
+fn large_images_get_the_cpu_result() {
+    let flat = [([1501, 1400, 1], 0.0), ([1400, 1501, 1], 0.02)];
+    for (shape, tolerance) in
+        flat.into_iter().chain([([300, 310, 47], 0.0), ([700, 500, 32], 0.02)])
+    {
+        let problem = Problem { tolerance, ..Problem::new(shape, 38) };
         let input = noisy_bands(shape, 1);
         let [got, want] = [Side::Gpu, Side::Cpu].map(|side| run(side, &problem, &input, |_| {}));
         assert_eq!(got.reports[0].iterations, want.reports[0].iterations);

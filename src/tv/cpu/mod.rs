@@ -9,7 +9,7 @@ use super::view::View;
 use super::{Arrays, Job, Report};
 use crate::cpu;
 use crate::error::Result;
-use state::State;
+use state::{IMAGE, State};
 
 /// A band with fewer pixels does not pay for waking a thread.
 const MIN_BAND: usize = 1 << 15;
@@ -23,7 +23,7 @@ pub fn denoise(job: &Job, arrays: &Arrays, reports: &mut [Report]) -> Result<()>
     let share = reports.len().div_ceil(at_once);
     let arrays = Shared(arrays);
     cpu::try_for_each(reports.chunks_mut(share).enumerate(), |(task, reports)| {
-        let mut state = State::new(view)?;
+        let mut state = State::new(view, job.progress)?;
         for (image, report) in (task * share..).zip(reports) {
             *report = denoise_one(job, &arrays.image(image), &mut state, threads)?;
         }
@@ -36,14 +36,14 @@ fn denoise_one(job: &Job, arrays: &Arrays, state: &mut State, threads: usize) ->
     // other images, which `Arrays::check` keeps apart from this one.
     unsafe {
         let initial = arrays.initial.as_ref().map(|both| both.each_ref().map(|it| it.as_slice()));
-        state.load(arrays.input.as_slice(), initial);
+        state.load(arrays.input.as_slice(), initial, job.progress)?;
     }
     let checked = job.schedule.is_checked();
     let longest = if checked { CHECK_EVERY } else { sweep::longest_round(&state.view, threads) };
     let mut verdict = Verdict::default();
     for round in job.schedule.rounds(longest) {
         if let Some(sums) = sweep::run(job, state, &round, threads)? {
-            verdict.judge(sums, round.end, job.schedule.tolerance);
+            verdict.judge(sums, round.end, &job.schedule);
         }
         if verdict.has_stopped() {
             break;
@@ -51,9 +51,10 @@ fn denoise_one(job: &Job, arrays: &Arrays, state: &mut State, threads: usize) ->
     }
     // SAFETY: the inputs are no longer borrowed, and each output is borrowed alone.
     unsafe {
-        state.save_image(arrays.output.as_mut_slice());
+        state.save(IMAGE, arrays.output.as_mut_slice());
         for (iterate, array) in arrays.last.iter().enumerate() {
-            array.iter().for_each(|array| state.save_iterate(iterate, array.as_mut_slice()));
+            let Some(array) = array else { continue };
+            state.save_iterate(iterate, array.as_mut_slice());
         }
     }
     Ok(job.schedule.report(&verdict))

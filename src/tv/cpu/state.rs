@@ -3,11 +3,12 @@
 //! Every field is aligned and padded with zeros to whole vectors, with at least one to spare. So the
 //! arithmetic has no edge cases: the zero before a field stands for the lead left of the image.
 
-use std::slice;
+use std::{ptr, slice};
 
 use super::super::view::{Axis, View};
 use crate::cpu;
 use crate::error::Result;
+use crate::progress::Progress;
 
 pub const LANES: usize = 16;
 pub const IMAGE: usize = 0;
@@ -29,10 +30,11 @@ pub struct State {
 unsafe impl Sync for State {}
 
 impl State {
-    pub fn new(view: View) -> Result<Self> {
+    pub fn new(view: View, progress: &Progress) -> Result<Self> {
         let pitch = (view.across.len + 1).next_multiple_of(LANES);
         let rows = view.down.len * view.along.len + 1;
-        let mut storage = cpu::zeroed::<f32>(rows * fields(&view) * pitch + LANES)?;
+        let floats = rows * fields(&view) * pitch + LANES;
+        let mut storage = cpu::zeroed_while::<f32>(floats, || progress.advance(0))?;
         let start = storage.as_mut_ptr();
         let start = start.wrapping_add(start.align_offset(LANES * size_of::<f32>()));
         Ok(Self { view, pitch, start, _storage: storage })
@@ -50,35 +52,38 @@ impl State {
     }
 
     /// Starts from the given lead and dual, or from zeros.
-    pub fn load(&mut self, input: &[f32], initial: Option<[&[f32]; 2]>) {
-        let view = self.view;
-        self.for_each_row(|y, z, field| {
-            let start = y * view.down.stride + z * view.along.stride;
-            field(IMAGE).fill(0.0);
-            gather(&input[start..], view.across, field(INPUT));
-            for index in 0..2 * view.rank {
-                let (axis, to) = (index % view.rank, field(LEAD + index));
-                let at_far_edge = match axis {
-                    0 => false,
-                    _ if axis == view.rank - 1 => z == view.along.len - 1,
-                    _ => y == view.down.len - 1,
-                };
+    pub fn load(
+        &mut self,
+        input: &[f32],
+        initial: Option<[&[f32]; 2]>,
+        progress: &Progress,
+    ) -> Result<()> {
+        let (view, pitch) = (self.view, self.pitch);
+        let load_row = |Row { y, z, first_pixel, fields }: Row| {
+            fields.fill(0.0);
+            gather(
+                &input[first_pixel..],
+                view.across,
+                &mut fields[INPUT * pitch..][..view.across.len],
+            );
+            let Some(iterates) = initial else { return };
+            for (index, to) in fields.chunks_mut(pitch).skip(LEAD).enumerate() {
+                let (iterate, axis) = (iterates[index / view.rank], index % view.rank);
                 // Nothing may flow out of the image, whatever the caller's field says.
-                let Some(iterates) = initial.filter(|_| !at_far_edge) else {
-                    to.fill(0.0);
-                    continue;
+                let position = if axis == view.rank - 1 { z } else { y };
+                let len = match axis {
+                    0 => view.across.len - 1,
+                    _ if position + 1 < view.axis(axis).len => view.across.len,
+                    _ => 0,
                 };
-                let from = &iterates[index / view.rank][view.axis(axis).field * view.pixels()..];
-                gather(&from[start..], view.across, to);
-                if axis == 0 {
-                    to[view.across.len - 1] = 0.0;
-                }
+                let start = view.axis(axis).field * view.pixels() + first_pixel;
+                gather(&iterate[start..], view.across, &mut to[..len]);
             }
-        });
-    }
-
-    pub fn save_image(&mut self, to: &mut [f32]) {
-        self.save(IMAGE, to);
+        };
+        cpu::try_for_each(self.tasks(), |rows| {
+            rows.for_each(load_row);
+            progress.advance(0)
+        })
     }
 
     /// Iterate 0 is the lead, and 1 the dual.
@@ -90,39 +95,45 @@ impl State {
         }
     }
 
-    fn save(&mut self, index: usize, to: &mut [f32]) {
-        let view = self.view;
+    pub fn save(&mut self, field: usize, to: &mut [f32]) {
+        let (view, pitch) = (self.view, self.pitch);
         assert_eq!(to.len(), view.pixels());
         let to = to.as_mut_ptr().expose_provenance();
-        self.for_each_row(|y, z, field| {
-            let row = std::ptr::with_exposed_provenance_mut::<f32>(to);
-            let row = row.wrapping_add(y * view.down.stride + z * view.along.stride);
-            for (x, &value) in field(index).iter().enumerate() {
+        let save_row = |row: Row| {
+            let to = ptr::with_exposed_provenance_mut::<f32>(to).wrapping_add(row.first_pixel);
+            for (x, &value) in row.fields[field * pitch..][..view.across.len].iter().enumerate() {
                 // SAFETY: the view maps each pixel to a place of its own in `to`.
-                unsafe { row.add(x * view.across.stride).write(value) };
+                unsafe { to.add(x * view.across.stride).write(value) };
             }
-        });
+        };
+        cpu::for_each(self.tasks(), |rows| rows.for_each(save_row));
     }
 
-    /// Gives `work` each row's position, and a way to get each of its fields once.
-    fn for_each_row<'a>(
-        &'a mut self,
-        work: impl Fn(usize, usize, &dyn Fn(usize) -> &'a mut [f32]) + Sync,
-    ) {
-        let (view, this) = (self.view, &*self);
-        let rows = view.down.len * view.along.len;
-        cpu::for_each(cpu::split_evenly(rows, view.pixels().div_ceil(TASK).min(rows)), |rows| {
-            for (y, z) in rows.map(|row| (row % view.down.len, row / view.down.len)) {
-                // SAFETY: each row goes to one thread, and its fields do not overlap.
-                work(y, z, &|field| unsafe {
-                    slice::from_raw_parts_mut(
-                        this.row(y, z).add(field * this.pitch),
-                        view.across.len,
-                    )
-                });
-            }
-        });
+    /// All rows, in portions for the threads.
+    fn tasks(
+        &mut self,
+    ) -> impl ExactSizeIterator<Item = impl Iterator<Item = Row<'_>> + Send> + Send {
+        let (view, row_len) = (self.view, fields(&self.view) * self.pitch);
+        // SAFETY: the rows lie in the storage, which `self` holds and lends.
+        let all = unsafe {
+            slice::from_raw_parts_mut(self.start, view.down.len * view.along.len * row_len)
+        };
+        let portion = TASK.div_ceil(view.across.len);
+        all.chunks_mut(portion * row_len).enumerate().map(move |(task, rows)| {
+            (task * portion..).zip(rows.chunks_mut(row_len)).map(move |(row, fields)| {
+                let (y, z) = (row % view.down.len, row / view.down.len);
+                Row { y, z, first_pixel: y * view.down.stride + z * view.along.stride, fields }
+            })
+        })
     }
+}
+
+struct Row<'a> {
+    y: usize,
+    z: usize,
+    /// Its index in the caller's arrays.
+    first_pixel: usize,
+    fields: &'a mut [f32],
 }
 
 pub fn fields(view: &View) -> usize {
@@ -131,7 +142,7 @@ pub fn fields(view: &View) -> usize {
 
 fn gather(from: &[f32], axis: Axis, to: &mut [f32]) {
     match axis.stride {
-        1 => to.copy_from_slice(&from[..axis.len]),
+        1 => to.copy_from_slice(&from[..to.len()]),
         stride => to.iter_mut().zip(from.iter().step_by(stride)).for_each(|(to, from)| *to = *from),
     }
 }

@@ -1,8 +1,10 @@
 //! The GPU back end: as many images at a time as fit, and slabs where not even one does.
 
 mod layout;
+mod referee;
 mod slabs;
 mod solver;
+mod tiling;
 mod whole;
 
 use super::view::View;
@@ -12,6 +14,7 @@ use crate::error::{Error, Kind, Result};
 
 /// Enough to fill any GPU. A larger group of images would only take more memory.
 const GROUP_PIXELS: usize = 1 << 26;
+const GROUP_IMAGES: usize = 1 << 12;
 
 pub fn denoise(
     gpu: &Gpu,
@@ -32,8 +35,9 @@ fn denoise_within(
 ) -> Result<()> {
     let view = View::of(arrays.shape).widened();
     let view = if view.rank == 3 { view.lengthened() } else { view };
-    let most = (GROUP_PIXELS / view.pixels()).clamp(1, reports.len());
-    if let Some(most) = largest(1, most, |images| whole::bytes(&view, arrays, images) <= limit) {
+    let most = (GROUP_PIXELS / view.pixels()).clamp(1, reports.len().min(GROUP_IMAGES));
+    if let Some(most) = largest(1, most, |images| whole::bytes(job, &view, arrays, images) <= limit)
+    {
         let group = reports.len().div_ceil(reports.len().div_ceil(most));
         return reports.chunks_mut(group).enumerate().try_for_each(|(index, reports)| {
             let arrays = arrays.part(index * group..index * group + reports.len());
@@ -42,7 +46,7 @@ fn denoise_within(
     }
     let on_host = arrays.spans().iter().all(|array| array.place.host_can_reach());
     let plan = slabs::Plan::new(job, arrays.shape, limit).filter(|_| on_host).ok_or_else(|| {
-        let needed = whole::bytes(&view, arrays, 1).div_ceil(1 << 20);
+        let needed = whole::bytes(job, &view, arrays, 1).div_ceil(1 << 20);
         let cause = if on_host { "not even a slab fits" } else { "only host data goes in slabs" };
         let message = format!("needs {needed} MiB of GPU memory, has {}, and {cause}", limit >> 20);
         Error::new(Kind::OutOfMemory, message)

@@ -5,16 +5,16 @@
 //! While the GPU works on one slab, the host sends it the next and collects the one before.
 
 use std::ops::Range;
-use std::ptr;
 
-use super::super::abi::{CHECK_EVERY, HITS_TO_STOP, STRIP_WARPS, Sums, Verdict};
+use super::super::abi::{CHECK_EVERY, HITS_TO_STOP, Sums, Verdict};
 use super::super::schedule::Round;
 use super::super::view::View;
 use super::super::{Arrays, Job, Report, Shape};
-use super::layout::{Side, pieces};
-use super::solver::{Fields, Selection, Solver, Step};
+use super::layout::Side;
+use super::solver::{Fields, Ledger, Selection, Solver, Step};
+use super::tiling::pieces;
 use crate::cpu;
-use crate::cuda::{Buffer, Gpu};
+use crate::cuda::{Buffer, Gpu, Order};
 use crate::error::Result;
 
 /// The halo takes a quarter of a slab at each end: with less, the state would travel more often.
@@ -86,10 +86,11 @@ impl Plan {
 pub fn denoise(gpu: &Gpu, job: &Job, plan: &Plan, arrays: &Arrays) -> Result<Report> {
     let (pixels, iterate_len) = (arrays.input.len(), arrays.input.len() * plan.view.rank);
     let mut conveyor = Conveyor::new(gpu, job, plan)?;
-    let mut state = cpu::zeroed::<f32>(if arrays.initial.is_some() { 2 * iterate_len } else { 0 })?;
+    let zeroed = |len| cpu::zeroed_while::<f32>(len, || job.progress.advance(0));
+    let mut state = zeroed(if arrays.initial.is_some() { 2 * iterate_len } else { 0 })?;
     // The stop rule may ask for an image that is not the last, and later rounds need the input.
     let in_place = arrays.input.overlaps(&arrays.output);
-    let mut spare = cpu::zeroed::<f32>(if in_place { pixels } else { 0 })?;
+    let mut spare = zeroed(if in_place { pixels } else { 0 })?;
     gpu.wait()?; // Queued work may be writing the caller's arrays.
     for (array, iterate) in arrays.initial.iter().flatten().zip(state.chunks_mut(iterate_len)) {
         // SAFETY: no output is borrowed yet.
@@ -105,7 +106,7 @@ pub fn denoise(gpu: &Gpu, job: &Job, plan: &Plan, arrays: &Arrays) -> Result<Rep
         let is_last = round.end == schedule.iterations();
         let keeps_state = !is_last || arrays.last.iter().any(Option::is_some);
         if keeps_state && state.is_empty() {
-            state = cpu::zeroed(2 * iterate_len)?;
+            state = zeroed(2 * iterate_len)?;
         }
         // SAFETY: the output is borrowed only if it is apart from the input.
         let (input, output) = unsafe {
@@ -120,8 +121,8 @@ pub fn denoise(gpu: &Gpu, job: &Job, plan: &Plan, arrays: &Arrays) -> Result<Rep
             from_zeros: round.start == 0 && arrays.initial.is_none(),
             keeps_state,
         })?;
-        for check in (0..round.checks).rev() {
-            verdict.judge(sums[check], round.end - check * CHECK_EVERY, schedule.tolerance);
+        for (sums, done) in sums.into_iter().zip(round.checkpoints()) {
+            verdict.judge(sums, done, &schedule);
         }
         if verdict.has_stopped() {
             break;
@@ -174,9 +175,9 @@ impl<'a> Conveyor<'a> {
         })
     }
 
-    /// Returns the sums of the round's checks, the last first.
+    /// Returns the sums of the round's checks.
     fn run(&mut self, trip: &mut Trip) -> Result<Vec<Sums>> {
-        let sums = self.gpu.alloc_zeroed::<Sums>(trip.round.checks + STRIP_WARPS)?;
+        let sums = self.gpu.alloc_zeroed::<Sums>(trip.round.checks)?;
         let (mut before, mut index) = (None, 0);
         let mut slab = self.plan.slab(0).expect("there is always a first slab");
         self.gpu.wait()?;
@@ -196,8 +197,9 @@ impl<'a> Conveyor<'a> {
             let Some(next) = next else { break };
             (before, slab) = (Some(slab), next);
         }
-        let sums = sums.fetch()?;
-        self.collect(trip, &slab).map(|()| sums)
+        self.gpu.wait()?;
+        self.collect(trip, &slab)?;
+        if trip.round.checks == 0 { Ok(vec![]) } else { sums.fetch() }
     }
 
     /// Uploads a slab's planes from `first` on. Those before came with the slab before.
@@ -206,7 +208,7 @@ impl<'a> Conveyor<'a> {
         for (field, from) in [trip.input].into_iter().chain(state).enumerate() {
             let to = self.incoming(field, first - slab.held.start);
             // SAFETY: the planes fit the field, and no queued work uses `incoming`.
-            unsafe { self.gpu.upload_aside(&from[self.floats(first..slab.held.end)], to) }?;
+            unsafe { self.gpu.upload(&from[self.floats(first..slab.held.end)], to, Order::Aside) }?;
         }
         Ok(())
     }
@@ -235,7 +237,7 @@ impl<'a> Conveyor<'a> {
     }
 
     /// Queues the round, and returns where that leaves the state.
-    fn iterate(&self, trip: &Trip, slab: &Slab, sums: *mut Sums) -> Result<Side> {
+    fn iterate(&self, trip: &Trip, slab: &Slab, mut sums: *mut Sums) -> Result<Side> {
         let mut side = Side::High;
         for round in self.job.schedule.within(&trip.round).rounds(self.solver.longest()) {
             let to_go = trip.round.end - round.end;
@@ -248,16 +250,12 @@ impl<'a> Conveyor<'a> {
                 selection: Selection::ALL,
                 input: self.input.ptr(),
                 output: self.output.ptr(),
-                sums: if round.checks > 0 {
-                    sums.wrapping_add(to_go / CHECK_EVERY)
-                } else {
-                    ptr::null_mut()
-                },
+                ledger: Ledger { sums, sums_per_image: trip.round.checks, earlier_checks: 0 },
                 counted: slab.owned_within(),
             };
             // SAFETY: the buffers hold a slab each, and there are sums for each check of the trip.
             unsafe { self.solver.advance(&step) }?;
-            side = side.other();
+            (side, sums) = (side.other(), sums.wrapping_add(round.checks));
         }
         Ok(side)
     }
@@ -293,7 +291,7 @@ impl<'a> Conveyor<'a> {
         {
             let to = &mut to[self.floats(slab.owned.clone())];
             // SAFETY: the field holds the owned planes, and the work that wrote them is done.
-            unsafe { self.gpu.download_aside(self.outgoing(field), to) }?;
+            unsafe { self.gpu.download(self.outgoing(field), to, Order::Aside) }?;
         }
         Ok(())
     }

@@ -7,18 +7,21 @@ use super::super::Job;
 use super::super::abi::*;
 use super::super::schedule::Round;
 use super::super::view::{Axis, View};
-use super::layout::{Layout, Side, Tiling};
+use super::layout::{Layout, Side};
+use super::tiling::{Scheme, Work};
 use crate::cuda::{Buffer, Gpu, Grid, Image, Kernel};
 use crate::error::Result;
 
-static PASS_2D: Image = kernel_image!("tv_2d");
-static PASS_3D: Image = kernel_image!("tv_3d");
-static SUPPORT: Image = kernel_image!("tv_support");
+static PATCHES: Image = kernel_image!("tv_2d_patches");
+static STRIPS: Image = kernel_image!("tv_2d_strips");
+static TILES: Image = kernel_image!("tv_3d");
+static TRANSFER: Image = kernel_image!("tv_transfer");
 
-/// By the bits anisotropic, nonnegative and general.
+/// A kernel's names, by the bits anisotropic and nonnegative.
 macro_rules! variants {
-    ($name:literal: $($bits:literal)*) => { [$(concat!($name, $bits)),*] };
-    ($name:literal) => { variants!($name: "000" "001" "010" "011" "100" "101" "110" "111") };
+    ($name:literal) => {
+        [concat!($name, "_00"), concat!($name, "_01"), concat!($name, "_10"), concat!($name, "_11")]
+    };
 }
 
 const THREADS: u32 = 256;
@@ -45,6 +48,14 @@ impl Selection {
     pub const ALL: Self = Self { verdicts: ptr::null(), stopped_after: 0 };
 }
 
+/// Where a pass adds up its checks.
+#[derive(Clone, Copy)]
+pub struct Ledger {
+    pub sums: *mut Sums,
+    pub sums_per_image: usize,
+    pub earlier_checks: usize,
+}
+
 /// One pass. See [`Pass`] for the fields that it shares with that.
 #[derive(Clone)]
 pub struct Step {
@@ -56,7 +67,7 @@ pub struct Step {
     pub selection: Selection,
     pub input: *const f32,
     pub output: *mut f32,
-    pub sums: *mut Sums,
+    pub ledger: Ledger,
     pub counted: Range<usize>,
 }
 
@@ -93,18 +104,24 @@ impl<'a> Solver<'a> {
     /// The step's pointers cover all the images, and its output is apart from its input.
     pub unsafe fn advance(&self, step: &Step) -> Result<()> {
         let (job, iterations) = (self.job, step.round.len());
-        let mut momentum = [0.0; STRIP_ITERATIONS];
-        let stages = momentum[STRIP_ITERATIONS - iterations..].iter_mut();
-        stages.zip(step.round.momentum).for_each(|(stage, weight)| *stage = weight);
+        let mut weights = [Weights::default(); STRIP_ITERATIONS];
+        let stages = weights[STRIP_ITERATIONS - iterations..].iter_mut();
+        for (stage, momentum) in stages.zip(step.round.momentum) {
+            let push = 1.0 + momentum;
+            *stage = Weights { momentum, push, drag: 1.0 - push };
+        }
         for chunk in self.layout.chunks(self.view.along.len, step.from) {
-            let tiling = Tiling::new(self.gpu, &self.view, self.images, chunk.len(), iterations);
+            let tiling =
+                Work { view: &self.view, images: self.images, planes: chunk.len(), iterations }
+                    .tile(self.gpu);
             let pass = Pass {
                 batch: self.batch(step.selection),
                 input: step.input,
                 output: step.output,
                 from: if step.from_zeros { ptr::null() } else { self.state(step.from) },
                 to: if step.keeps_state { self.state(step.from.other()) } else { ptr::null_mut() },
-                sums: step.sums,
+                sums: step.ledger.sums,
+                threshold: job.schedule.threshold,
                 planes: planes(&chunk),
                 counted: planes(&step.counted),
                 tiles_across: tiling.across as u32,
@@ -113,38 +130,17 @@ impl<'a> Solver<'a> {
                 segment: tiling.segment as i32,
                 iterations: iterations as i32,
                 checks: step.round.checks as i32,
+                earlier_checks: step.ledger.earlier_checks as i32,
+                sums_per_image: step.ledger.sums_per_image as i32,
                 is_last: step.is_last.into(),
                 lambda: job.lambda,
                 rate: job.rate,
-                momentum,
+                weights,
             };
             // SAFETY: the state and the grid are made for this view; our caller vouches for the rest.
-            unsafe { self.gpu.launch(self.kernel(step), tiling.grid, &pass) }?;
+            unsafe { self.gpu.launch(self.kernel(tiling.scheme, step), tiling.grid, &pass) }?;
         }
         Ok(())
-    }
-
-    /// Applies the stop rule to the sums that a round left.
-    ///
-    /// # Safety
-    /// Both pointers cover all the images.
-    pub unsafe fn judge(
-        &self,
-        round: &Round,
-        verdicts: *mut Verdict,
-        sums: *mut Sums,
-    ) -> Result<()> {
-        let judgement = Judgement {
-            verdicts,
-            sums,
-            images: self.images as i64,
-            done: round.end as i64,
-            checks: round.checks as i32,
-            tolerance: self.job.schedule.tolerance,
-        };
-        let grid = Grid::new(self.images.div_ceil(32), 32);
-        // SAFETY: passed on to our caller.
-        unsafe { self.gpu.launch(SUPPORT.kernel("tv_judge"), grid, &judgement) }
     }
 
     /// Sets an iterate: 0 for the lead, 1 for the dual.
@@ -193,17 +189,23 @@ impl<'a> Solver<'a> {
         };
         let grid = Grid::new(blocks * self.images, THREADS);
         // SAFETY: the state and the grid are made for this view; our caller vouches for the rest.
-        unsafe { self.gpu.launch(SUPPORT.kernel(kernel), grid, &transfer) }
+        unsafe { self.gpu.launch(TRANSFER.kernel(kernel), grid, &transfer) }
     }
 
-    fn kernel(&self, step: &Step) -> Kernel {
-        let general = step.round.len() < self.longest() || (step.is_last && self.view.rank == 2);
-        let bits = [self.job.anisotropic, self.job.nonnegative, general];
-        let variant = bits.into_iter().fold(0, |variant, bit| 2 * variant + usize::from(bit));
-        match self.view.rank {
-            2 => PASS_2D.kernel(variants!("tv_2d_")[variant]),
-            _ => PASS_3D.kernel(variants!("tv_3d_")[variant]),
-        }
+    fn kernel(&self, scheme: Scheme, step: &Step) -> Kernel {
+        let variant = 2 * usize::from(self.job.anisotropic) + usize::from(self.job.nonnegative);
+        let is_short = step.round.len() < self.longest();
+        let (image, names) = match scheme {
+            Scheme::Patches => (&PATCHES, variants!("tv_patches")),
+            Scheme::Strips if is_short => (&STRIPS, variants!("tv_strips_general")),
+            Scheme::Strips if step.round.checks > 0 || step.is_last => {
+                (&STRIPS, variants!("tv_strips_checked"))
+            }
+            Scheme::Strips => (&STRIPS, variants!("tv_strips")),
+            Scheme::Tiles if is_short => (&TILES, variants!("tv_3d_general")),
+            Scheme::Tiles => (&TILES, variants!("tv_3d")),
+        };
+        image.kernel(names[variant])
     }
 
     fn state(&self, side: Side) -> *mut f32 {

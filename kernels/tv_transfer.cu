@@ -1,28 +1,5 @@
-// The small jobs around the passes: the stop rule, and the dual fields' way in and out.
+// Copies a dual field between the caller's layout and that of the state.
 #include "tv.cuh"
-
-// A thread for each image. `Verdict::judge` does the same on the host.
-extern "C" __global__ void tv_judge(const Judgement job) {
-  follow_stream();
-  int64_t image = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
-  if (image >= job.images) return;
-  Verdict verdict = job.verdicts[image];
-  Sums sums[STRIP_WARPS];
-#pragma unroll
-  for (int check = 0; check < STRIP_WARPS; check++) {
-    sums[check] = job.sums[image * STRIP_WARPS + check];
-    job.sums[image * STRIP_WARPS + check] = {};
-  }
-#pragma unroll
-  for (int check = STRIP_WARPS - 1; check >= 0; check--) {
-    if (check >= job.checks || verdict.stopped_after) continue;
-    const auto [change, norm] = sums[check];
-    verdict.change = float(sqrt(change / (norm == 0 ? 1 : norm)));
-    verdict.hits += verdict.change < job.tolerance;
-    if (verdict.hits == HITS_TO_STOP) verdict.stopped_after = job.done - check * CHECK_EVERY;
-  }
-  job.verdicts[image] = verdict;
-}
 
 // A thread for each pixel of the state, padding included.
 template <bool IMPORT>
