@@ -44,7 +44,9 @@ def solve_by_tomobar(image: Array, weight: float, iterations: int) -> Array:
     # fastest just above: faster than with the default of 8.
     lipschitz = 2.1 * image.ndim
     module = require("tomobar.regularisersCuPy")
-    return module.PD_TV_cupy(image, weight, iterations, lipschitz_const=lipschitz)
+    return module.PD_TV_cupy(image, weight, iterations, lipschitz_const=lipschitz).reshape(
+        image.shape
+    )
 
 
 def solve_by_cucim(image: Array, weight: float, iterations: int) -> Array:
