@@ -27,6 +27,7 @@ int main() {
   for (int i = 0; i < voxels; i++) CHECK_CLOSE(together[voxels + i], alone[i], 1e-6);
 
   // What a caller built for CCPi 22 passes: its device number in the place of dimX.
-  CHECK(TV_FGP_GPU_main(volumes.data(), alone.data(), nullptr, 1, 1, 0, 0, 0, 0, width, height) == -1);
+  CHECK(TV_FGP_GPU_main(volumes.data(), alone.data(), nullptr, 1, 1, 0, 0, 0, 0, width, height) ==
+        -1);
   CHECK(std::string(recore_last_error()).find("CCPi 22") != std::string::npos);
 }

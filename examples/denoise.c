@@ -1,5 +1,5 @@
-// Denoises a photograph, as a program written for CCPi's library would. Only the line that names the
-// back end knows of recore.
+// Denoises a photograph, as a program written for CCPi's library would. Only the line that names
+// the back end knows of recore.
 #include "picture.h"
 
 #include <TV_FGP_GPU_core.h>
@@ -12,7 +12,8 @@ static double gaussian(void) {
 
 static double psnr(const float *image, Picture truth) {
   double squares = 0;
-  for (size_t i = 0; i < byte_count(truth); i++) squares += pow(image[i] - truth.bytes[i] / 255.0, 2);
+  for (size_t i = 0; i < byte_count(truth); i++)
+    squares += pow(image[i] - truth.bytes[i] / 255.0, 2);
   return -10 * log10(squares / byte_count(truth));
 }
 
