@@ -40,18 +40,20 @@ impl<'a, S: Simd, const RANK: usize> Rows<'a, S, RANK> {
             _ => state.zeros(),
         });
         let (zero, weight) = (self.splat(0.0), self.splat(-self.job.lambda));
-        let floor = self.splat(if self.job.nonnegative { 0.0 } else { f32::NEG_INFINITY });
+        let nonnegative = self.job.nonnegative;
         let (mut change, mut norm) = (zero, zero);
         for x in (0..state.view.across.len).step_by(LANES) {
             // SAFETY: fields are padded to whole vectors, and our caller rules out races.
             unsafe {
-                let mut divergence = zero;
+                // Adding to -0 changes no bits, so the compiler leaves that first addition out.
+                let mut divergence = self.splat(-0.0);
                 for (axis, behind) in behind.into_iter().enumerate() {
                     let lead = (LEAD + axis) * pitch + x;
                     divergence += self.load(row.add(lead)) - self.load(behind.add(lead));
                 }
                 let image = divergence.mul_add(weight, self.load(row.add(INPUT * pitch + x)));
-                let image = image.simd_lt(floor).select(floor, image);
+                let image =
+                    if nonnegative { image.simd_lt(zero).select(zero, image) } else { image };
                 if MEASURE {
                     let step = image - self.load(row.add(IMAGE * pitch + x));
                     (change, norm) = (step.mul_add(step, change), image.mul_add(image, norm));
@@ -78,24 +80,27 @@ impl<'a, S: Simd, const RANK: usize> Rows<'a, S, RANK> {
             _ => state.row((y + 1).min(view.down.len - 1), z),
         });
         let (rate, momentum) = (self.splat(self.job.rate), self.splat(momentum));
-        for x in (0..view.across.len).step_by(LANES) {
-            let rate_across = if x + LANES < view.across.len { rate } else { self.last_rate };
-            // SAFETY: fields are padded to whole vectors, and our caller rules out races. Past its
-            // padding, the image is followed by the input, which nobody writes.
-            unsafe {
-                let image = self.load(row.add(IMAGE * pitch + x));
-                let mut next = [image; RANK];
-                for axis in 0..RANK {
-                    let gradient = image - self.load(ahead[axis].add(IMAGE * pitch + x));
-                    let lead = self.load(row.add((LEAD + axis) * pitch + x));
-                    next[axis] = gradient.mul_add(if axis == 0 { rate_across } else { rate }, lead);
-                }
-                self.project(&mut next);
-                for (axis, next) in next.into_iter().enumerate() {
-                    let lead = row.add((LEAD + axis) * pitch + x);
-                    let dual = lead.add(RANK * pitch);
-                    Self::store((next - self.load(dual)).mul_add(momentum, next), lead);
-                    Self::store(next, dual);
+        let (last, anisotropic) = ((view.across.len - 1) / LANES * LANES, self.job.anisotropic);
+        for (columns, rate_across) in [(0..last, rate), (last..last + 1, self.last_rate)] {
+            for x in columns.step_by(LANES) {
+                // SAFETY: fields are padded to whole vectors, and our caller rules out races. Past its
+                // padding, the image is followed by the input, which nobody writes.
+                unsafe {
+                    let image = self.load(row.add(IMAGE * pitch + x));
+                    let mut next = [image; RANK];
+                    for axis in 0..RANK {
+                        let gradient = image - self.load(ahead[axis].add(IMAGE * pitch + x));
+                        let lead = self.load(row.add((LEAD + axis) * pitch + x));
+                        next[axis] =
+                            gradient.mul_add(if axis == 0 { rate_across } else { rate }, lead);
+                    }
+                    self.project(&mut next, anisotropic);
+                    for (axis, next) in next.into_iter().enumerate() {
+                        let lead = row.add((LEAD + axis) * pitch + x);
+                        let dual = lead.add(RANK * pitch);
+                        Self::store((next - self.load(dual)).mul_add(momentum, next), lead);
+                        Self::store(next, dual);
+                    }
                 }
             }
         }
@@ -103,9 +108,9 @@ impl<'a, S: Simd, const RANK: usize> Rows<'a, S, RANK> {
 
     /// Onto the unit ball, or the unit cube if anisotropic.
     #[inline(always)]
-    fn project(&self, vector: &mut [f32x16<S>; RANK]) {
+    fn project(&self, vector: &mut [f32x16<S>; RANK], anisotropic: bool) {
         let one = self.splat(1.0);
-        if self.job.anisotropic {
+        if anisotropic {
             for part in vector {
                 *part = part.max(-one).min(one);
             }

@@ -24,6 +24,7 @@ pub struct State {
     /// The rows, then one of zeros.
     start: *mut f32,
     _storage: Vec<f32>,
+    is_used: bool,
 }
 
 // SAFETY: `start` points into `_storage`, and who changes a row through `&self` vouches for it.
@@ -37,7 +38,7 @@ impl State {
         let mut storage = cpu::zeroed_while::<f32>(floats, || progress.advance(0))?;
         let start = storage.as_mut_ptr();
         let start = start.wrapping_add(start.align_offset(LANES * size_of::<f32>()));
-        Ok(Self { view, pitch, start, _storage: storage })
+        Ok(Self { view, pitch, start, _storage: storage, is_used: false })
     }
 
     /// Where a row's first field starts.
@@ -59,8 +60,11 @@ impl State {
         progress: &Progress,
     ) -> Result<()> {
         let (view, pitch) = (self.view, self.pitch);
+        let was_used = std::mem::replace(&mut self.is_used, true);
         let load_row = |Row { y, z, first_pixel, fields }: Row| {
-            fields.fill(0.0);
+            if was_used {
+                fields.fill(0.0);
+            }
             gather(
                 &input[first_pixel..],
                 view.across,
