@@ -34,6 +34,7 @@ testkit::tests! {
     once: [matches_the_original, ignores_the_thread_count, refuses_bad_options],
     gpu_only: [
         slabs_equal_the_run_in_one_piece,
+        overlapped_copies_change_nothing,
         a_limit_splits_a_batch,
         device_data_past_the_limit_is_refused,
         a_crowd_of_images_equals_each_alone,
@@ -348,6 +349,17 @@ fn slabs_equal_the_run_in_one_piece() {
         assert_ok(attempt(&array, &array, &problem, &options));
         assert_close(&array.to_vec(), &want.image, 0.0);
     });
+}
+
+/// A large 2D image from the host goes in halves.
+fn overlapped_copies_change_nothing() {
+    for (shape, iterations) in [([2101, 2050, 1], 1), ([2101, 2050, 1], 62), ([33_000, 140, 1], 45)]
+    {
+        let (problem, input) = (Problem::new(shape, iterations), noisy_bands(shape, 1));
+        let (side, array) = (Side::GpuFromHost, Side::GpuFromHost.array(&input));
+        assert_ok(attempt(&array, &array, &problem, &options(side, &problem)));
+        assert_close(&array.to_vec(), &image(Side::Gpu, &problem, &input), 0.0);
+    }
 }
 
 fn a_limit_splits_a_batch() {

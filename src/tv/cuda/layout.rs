@@ -53,9 +53,12 @@ impl Layout {
     }
 
     /// The chunks of a pass that reads `from`, in the order that they must run.
-    pub fn chunks(&self, planes: usize, from: Side) -> impl Iterator<Item = Range<usize>> {
-        let (count, chunk) = (planes.div_ceil(self.chunk), self.chunk);
-        let index = move |turn| if from == Side::High { turn } else { count - 1 - turn };
-        (0..count).map(index).map(move |index| index * chunk..planes.min((index + 1) * chunk))
+    pub fn chunks(&self, planes: Range<usize>, from: Side) -> impl Iterator<Item = Range<usize>> {
+        let (count, chunk) = (planes.len().div_ceil(self.chunk), self.chunk);
+        (0..count).map(move |turn| {
+            let start =
+                planes.start + chunk * if from == Side::High { turn } else { count - 1 - turn };
+            start..planes.end.min(start + chunk)
+        })
     }
 }

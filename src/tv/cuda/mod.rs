@@ -1,5 +1,6 @@
 //! The GPU back end: as many images at a time as fit, and slabs where not even one does.
 
+mod halves;
 mod layout;
 mod referee;
 mod slabs;
@@ -7,6 +8,7 @@ mod solver;
 mod tiling;
 mod whole;
 
+use super::abi::Verdict;
 use super::view::View;
 use super::{Arrays, Job, Report};
 use crate::cuda::Gpu;
@@ -38,6 +40,10 @@ fn denoise_within(
     let most = (GROUP_PIXELS / view.pixels()).clamp(1, reports.len().min(GROUP_IMAGES));
     if let Some(most) = largest(1, most, |images| whole::bytes(job, &view, arrays, images) <= limit)
     {
+        if halves::suit(job, &view, arrays) {
+            reports.fill(job.schedule.report(&Verdict::default()));
+            return halves::denoise(gpu, job, view, arrays);
+        }
         let group = reports.len().div_ceil(reports.len().div_ceil(most));
         return reports.chunks_mut(group).enumerate().try_for_each(|(index, reports)| {
             let arrays = arrays.part(index * group..index * group + reports.len());

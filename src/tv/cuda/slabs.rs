@@ -251,6 +251,7 @@ impl<'a> Conveyor<'a> {
                 input: self.input.ptr(),
                 output: self.output.ptr(),
                 ledger: Ledger { sums, sums_per_image: trip.round.checks, earlier_checks: 0 },
+                planes: 0..slab.held.len(),
                 counted: slab.owned_within(),
             };
             // SAFETY: the buffers hold a slab each, and there are sums for each check of the trip.

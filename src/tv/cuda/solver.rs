@@ -56,6 +56,10 @@ pub struct Ledger {
     pub earlier_checks: usize,
 }
 
+impl Ledger {
+    pub const NONE: Self = Self { sums: ptr::null_mut(), sums_per_image: 0, earlier_checks: 0 };
+}
+
 /// One pass. See [`Pass`] for the fields that it shares with that.
 #[derive(Clone)]
 pub struct Step {
@@ -68,6 +72,8 @@ pub struct Step {
     pub input: *const f32,
     pub output: *mut f32,
     pub ledger: Ledger,
+    /// Only in 2D may these be fewer than all.
+    pub planes: Range<usize>,
     pub counted: Range<usize>,
 }
 
@@ -110,7 +116,7 @@ impl<'a> Solver<'a> {
             let push = 1.0 + momentum;
             *stage = Weights { momentum, push, drag: 1.0 - push };
         }
-        for chunk in self.layout.chunks(self.view.along.len, step.from) {
+        for chunk in self.layout.chunks(step.planes.clone(), step.from) {
             let tiling =
                 Work { view: &self.view, images: self.images, planes: chunk.len(), iterations }
                     .tile(self.gpu);

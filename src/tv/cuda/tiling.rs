@@ -61,8 +61,12 @@ impl Work<'_> {
         (1..=MAX_PATCH_TURNS).find_map(|turns| {
             let segments = turns * gpu.multiprocessors() / (strips * self.images);
             let segment = self.planes.div_ceil(segments.max(1));
-            let warps =
-                self.planes.min(segment + 2 * self.iterations).div_ceil(PATCH_ROWS_PER_WARP);
+            let warps = self
+                .view
+                .along
+                .len
+                .min(segment + 2 * self.iterations)
+                .div_ceil(PATCH_ROWS_PER_WARP);
             (segments > 0 && warps <= most_warps)
                 .then(|| self.tiling(Scheme::Patches, [strips, 1], segment, warps))
         })

@@ -53,6 +53,7 @@ pub fn denoise(
             input: input.ptr(),
             output: output.ptr(),
             ledger: referee.ledger()?,
+            planes: 0..view.along.len,
             counted: 0..view.along.len,
         };
         // SAFETY: the mirrors cover the images and are apart, and the referee sees to the rest.
