@@ -143,8 +143,13 @@ class Bench:
 
     def box_count(self) -> None:
         grid = sparse_grid(BOX_SIDE)
-        call = partial(recore.box_count, self._cupy.asarray(grid))
-        check_close(call().counts.get(), recore.box_count(grid, backend="cpu").counts, 0)
+        on_device, want = self._cupy.asarray(grid), recore.box_count(grid, backend="cpu").counts
+        # Through the C API, since the Python package would send the counts back to the device.
+        counts, shape = np.zeros_like(want), (ctypes.c_int64 * grid.ndim)(*grid.shape)
+        arguments = on_device.data.ptr, shape, grid.ndim, counts.ctypes.data, len(counts), None
+        call = partial(library.recore_box_count, *arguments)
+        call()
+        check_close(counts, want, 0)
         seconds = self._times([call], repeat=10)[0]
         self._add_streaming(f"Box counting {BOX_SIDE}³", seconds, grid.nbytes)
 
