@@ -65,6 +65,14 @@ def test_upgrade_keeps_the_results_and_undo_restores_the_files(command, generati
     check_refused(tmp_path, "not upgraded", command, "--check", library)
 
 
+def test_a_search_passes_over_the_stand_ins_that_recore_ships(command, prefix, tmp_path):
+    shutil.copytree(prefix / "lib/recore", tmp_path / "recore")
+    library = build_old_ccpi(tmp_path, 23)
+    run(command, tmp_path)
+    assert runs_on_recore(library, 23)
+    assert "from recore" in run(command, "--check", tmp_path)
+
+
 @pytest.mark.parametrize("generation", [22, 23])
 def test_gpu_device_reaches_recore(command, generation, tmp_path):
     library = build_old_ccpi(tmp_path, generation)

@@ -185,7 +185,9 @@ def find_folder(given: Path | None) -> Path:
     elif given.name == LIBRARY:
         folders = [given.parent]
     else:
-        folders = [path.parent for path in given.rglob("libcilregcuda*.so")]
+        # A lone stand-in is one that recore ships, in the same environment.
+        libraries = given.rglob("libcilregcuda*.so")
+        folders = [path.parent for path in libraries if not stand_in_generation(path)]
     found = sorted({folder.resolve() for folder in folders if Ccpi(folder).exists()})
     if not found:
         where = f"at {given}" if given else "in this environment: give its path, or a folder above"
