@@ -23,7 +23,7 @@ gallery: $(LIBRARY) $(VENV)/python-gallery.installed
 define bundle_python
 	install -Dm644 -t $(BUNDLE)/python $(PACKAGE)/benchmark.py
 	install -Dm644 -t $(BUNDLE)/python/recore $(PACKAGE)/recore/*.py
-	install -Dm644 -t $(BUNDLE)/python/tests $(PACKAGE)/tests/*.py $(PACKAGE)/tests/api.txt
+	install -Dm644 -t $(BUNDLE)/python/tests $(PACKAGE)/tests/*.*
 	install -D $(PACKAGE)/run-in-bundle $(BUNDLE)/tests/python
 	install -D $(PACKAGE)/run-in-bundle $(BUNDLE)/benches/python
 endef

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,6 +107,14 @@ def test_a_state_can_be_saved_and_given_read_only(noise):
         result = tv_denoise(image, 0.2, max_num_iter=10, state=each)
         assert_same(result, tv_denoise(image, 0.2, max_num_iter=20))
     assert_same(state.dual, before)
+
+
+def test_a_state_pickled_by_release_1_0_resumes():
+    state = pickle.loads(Path(__file__).with_name("state-1.0.pickle").read_bytes())
+    image = np.float32([[0, 4], [1, 9]])
+    resumed = tv_denoise(image, 2, max_num_iter=2, state=state)
+    assert np.abs(resumed - tv_denoise(image, 2, max_num_iter=5)).max() < 1e-5
+    assert state.num_iter == 5
 
 
 def test_a_state_that_does_not_fit_is_refused_and_kept(noise):
