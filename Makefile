@@ -19,7 +19,7 @@ LIBRARY := $(RELEASE)/librecore.so
 
 # In this order: later files use what earlier ones define.
 include make/tools.mk make/programs.mk make/lint.mk make/bundle.mk
--include make/install.mk make/bindings.mk make/python.mk make/robustness.mk
+include make/install.mk make/bindings.mk make/python.mk make/robustness.mk
 
 library: $(LIBRARY)
 

@@ -8,7 +8,7 @@
 // Rounding is spelled out, so that a pixel gets the same bits whichever stage or kernel makes it.
 #pragma once
 
-#include "common.cuh"
+#include "prefetch.cuh"
 #include "tv_abi.h"
 
 constexpr int STAGES = CHECK_EVERY;
@@ -152,47 +152,10 @@ struct Tally {
     const float warp_change = warp_sum(change), warp_image = warp_sum(image);
     // From two lanes at once, which makes one request of them.
     const int lane = threadIdx.x % WARP;
-    if (lane < 2)
-      atomicAdd(lane ? &sums.image : &sums.change, double(lane ? warp_image : warp_change));
+    double *total = lane ? &sums.image : &sums.change;
+    if (lane < 2) atomicAdd(total, double(lane ? warp_image : warp_change));
   }
 };
-
-// Starts a copy from global to shared memory that needs no register. Unless `exists`, it copies
-// zeros.
-template <typename T>
-__device__ __forceinline__ void prefetch(T &to, const T *from, bool exists) {
-#if __CUDA_ARCH__ >= 800
-  unsigned address = __cvta_generic_to_shared(&to);
-  if constexpr (sizeof(T) == 16) {
-    asm volatile(
-        "{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, no;}" ::
-            "r"(address),
-        "l"(from), "r"(unsigned(exists))
-        : "memory");
-  } else {
-    asm volatile(
-        "{.reg .pred no; setp.eq.u32 no, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, no;}" ::
-            "r"(address),
-        "l"(from), "r"(unsigned(exists)), "n"(sizeof(T))
-        : "memory");
-  }
-#else
-  to = exists ? *from : T{};
-#endif
-}
-
-__device__ __forceinline__ void close_prefetch_group() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-template <int STILL_OPEN>
-__device__ __forceinline__ void await_prefetch_groups() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" ::"n"(STILL_OPEN) : "memory");
-#endif
-}
 
 // Called by whole blocks.
 __device__ __forceinline__ void clear_shared(void *start, int bytes) {

@@ -8,6 +8,7 @@ mod context;
 mod memory;
 mod mirror;
 mod parcel;
+mod pinned;
 mod place;
 mod staging;
 

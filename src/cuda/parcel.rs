@@ -4,16 +4,15 @@
 //! bus without being staged.
 
 use std::ops::{Deref, DerefMut};
+use std::slice;
 use std::sync::{Mutex, MutexGuard};
-use std::{ptr, slice};
-
-use cust::sys;
 
 use super::Gpu;
+use super::pinned::Pinned;
 use crate::cpu;
 use crate::error::Result;
 
-/// Pinning costs half a millisecond per MiB, and takes the memory from everything else.
+/// Pinning takes the memory from everything else.
 const MAX_PINNED: usize = 32 << 20;
 
 /// A context's pinned buffer.
@@ -69,33 +68,6 @@ impl DerefMut for Parcel {
                 slice::from_raw_parts_mut(buffer.start, *len)
             },
             Self::Pageable(bytes) => bytes,
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Pinned {
-    start: *mut u8,
-    capacity: usize,
-}
-
-// SAFETY: pinned memory belongs to no thread.
-unsafe impl Send for Pinned {}
-
-impl Pinned {
-    fn new(capacity: usize) -> Result<Self> {
-        let mut start = ptr::null_mut();
-        // SAFETY: writes to a local.
-        unsafe { driver!(cuMemHostAlloc(&mut start, capacity, 0)) }?;
-        Ok(Self { start: start.cast(), capacity })
-    }
-}
-
-impl Drop for Pinned {
-    fn drop(&mut self) {
-        if !self.start.is_null() {
-            // SAFETY: it is dropped with its context current, and the driver waits for its copies.
-            unsafe { sys::cuMemFreeHost(self.start.cast()) };
         }
     }
 }

@@ -12,12 +12,12 @@ use bytemuck::Pod;
 use cust::sys;
 
 use super::Gpu;
+use super::pinned::Pinned;
 use crate::cpu;
 use crate::error::Result;
 use crate::per_process::lock;
 
-/// Half this size is a quarter slower. Pinning costs half a millisecond per MiB, so a slot is made
-/// only when a copy needs it.
+/// Half this size is a quarter slower. A slot is made only when a copy needs it.
 const SLOT_BYTES: usize = 8 << 20;
 const SLOTS: usize = 3;
 /// Chunks start this small, so that neither the threads nor the bus wait long for the first.
@@ -56,7 +56,7 @@ impl Gpu {
                 // SAFETY: the slot holds the chunk, and our caller vouches for its destination.
                 unsafe {
                     slot.send(
-                        slot.pinned,
+                        slot.pinned.start,
                         to.wrapping_byte_add(chunk.start).cast(),
                         chunk.len(),
                         stream,
@@ -89,7 +89,7 @@ impl Gpu {
                     unsafe {
                         slot.send(
                             from.wrapping_byte_add(chunk.start).cast(),
-                            slot.pinned,
+                            slot.pinned.start,
                             chunk.len(),
                             stream,
                         )
@@ -167,21 +167,18 @@ impl Drop for Stage {
 }
 
 struct Slot {
-    pinned: *mut u8,
+    pinned: Pinned,
     /// Marks the end of its latest trip over the bus.
     crossed: sys::CUevent,
 }
 
 impl Slot {
     fn new() -> Result<Self> {
-        let mut slot = Self { pinned: ptr::null_mut(), crossed: ptr::null_mut() };
+        let (pinned, mut crossed) = (Pinned::new(SLOT_BYTES)?, ptr::null_mut());
         let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
-        // SAFETY: each call writes to a field, and `drop` frees those that were set.
-        unsafe {
-            driver!(cuMemHostAlloc((&raw mut slot.pinned).cast(), SLOT_BYTES, 0))?;
-            driver!(cuEventCreate(&mut slot.crossed, flags as u32))?;
-        }
-        Ok(slot)
+        // SAFETY: writes to a local.
+        unsafe { driver!(cuEventCreate(&mut crossed, flags as u32)) }?;
+        Ok(Self { pinned, crossed })
     }
 
     /// The first `bytes`, once the bus is done with them.
@@ -190,7 +187,7 @@ impl Slot {
         // SAFETY: the range is inside the slot, and after the wait nothing else uses that.
         unsafe {
             driver!(cuEventSynchronize(self.crossed))?;
-            Ok(slice::from_raw_parts_mut(self.pinned, bytes))
+            Ok(slice::from_raw_parts_mut(self.pinned.start, bytes))
         }
     }
 
@@ -213,15 +210,10 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        // SAFETY: slots are dropped with their context current, and only what was made is freed.
+        // SAFETY: slots are dropped with their context current, and the event is not used again.
         unsafe {
-            if !self.crossed.is_null() {
-                sys::cuEventSynchronize(self.crossed);
-                sys::cuEventDestroy_v2(self.crossed);
-            }
-            if !self.pinned.is_null() {
-                sys::cuMemFreeHost(self.pinned.cast());
-            }
+            sys::cuEventSynchronize(self.crossed);
+            sys::cuEventDestroy_v2(self.crossed);
         }
     }
 }

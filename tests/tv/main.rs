@@ -353,7 +353,7 @@ fn slabs_equal_the_run_in_one_piece() {
 
 /// A large 2D image from the host goes in halves.
 fn overlapped_copies_change_nothing() {
-    for (shape, iterations) in [([2101, 2050, 1], 1), ([2101, 2050, 1], 62), ([33_000, 140, 1], 45)]
+    for (shape, iterations) in [([3001, 2850, 1], 1), ([3001, 2850, 1], 62), ([61_000, 140, 1], 45)]
     {
         let (problem, input) = (Problem::new(shape, iterations), noisy_bands(shape, 1));
         let (side, array) = (Side::GpuFromHost, Side::GpuFromHost.array(&input));

@@ -4,9 +4,9 @@ use std::array;
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::super::Job;
-use super::super::abi::Sums;
 use super::state::{IMAGE, INPUT, LANES, LEAD, State};
+use crate::tv::Job;
+use crate::tv::abi::Sums;
 
 pub struct Rows<'a, S: Simd, const RANK: usize> {
     simd: S,

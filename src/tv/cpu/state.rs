@@ -5,10 +5,10 @@
 
 use std::{ptr, slice};
 
-use super::super::view::{Axis, View};
 use crate::cpu;
 use crate::error::Result;
 use crate::progress::Progress;
+use crate::tv::view::{Axis, View};
 
 pub const LANES: usize = 16;
 pub const IMAGE: usize = 0;

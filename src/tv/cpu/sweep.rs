@@ -12,14 +12,14 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::super::Job;
-use super::super::abi::{CHECK_EVERY, Sums};
-use super::super::schedule::Round;
-use super::super::view::View;
 use super::rows::Rows;
 use super::state::{State, fields};
 use crate::cpu::{self, FloatMode};
 use crate::error::Result;
+use crate::tv::Job;
+use crate::tv::abi::{CHECK_EVERY, Sums};
+use crate::tv::schedule::Round;
+use crate::tv::view::View;
 
 /// What a wavefront may keep in a core's own cache.
 const CACHE_BYTES: usize = 640 << 10;

@@ -6,16 +6,16 @@
 
 use std::ops::Range;
 
-use super::super::abi::STRIP_ITERATIONS;
-use super::super::view::View;
-use super::super::{Arrays, Job};
 use super::layout::Side;
 use super::solver::{Ledger, Selection, Solver, Step};
 use crate::cuda::{Gpu, Order, Place};
 use crate::error::Result;
+use crate::tv::abi::STRIP_ITERATIONS;
+use crate::tv::view::View;
+use crate::tv::{Arrays, Job};
 
-/// Half of a smaller image would not keep the GPU busy.
-const MIN_PIXELS: usize = 1 << 22;
+/// Below this, filling the pipelines twice costs more than the overlap gains: 6% at 2561 x 2159.
+const MIN_PIXELS: usize = 1 << 23;
 
 /// The stop rule needs the whole image at each check, and a caller with dual fields copies far more.
 pub fn suit(job: &Job, view: &View, arrays: &Arrays) -> bool {

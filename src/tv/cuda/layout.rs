@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::super::abi::CHECK_EVERY;
-use super::super::view::View;
+use crate::tv::abi::CHECK_EVERY;
+use crate::tv::view::View;
 
 /// A little more room than the rule below gives often saves a whole chunk.
 const SLACK_BYTES: usize = 32 << 20;

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 use std::ptr;
 
-use super::super::Report;
-use super::super::abi::{CHECK_EVERY, CHECKS_PER_LOOK, STRIP_WARPS, Sums, Verdict};
-use super::super::schedule::{Round, Schedule};
 use super::layout::Side;
 use super::solver::{Ledger, Selection, Solver, Step};
 use crate::cuda::{Buffer, Gpu};
 use crate::error::Result;
+use crate::tv::Report;
+use crate::tv::abi::{CHECK_EVERY, CHECKS_PER_LOOK, STRIP_WARPS, Sums, Verdict};
+use crate::tv::schedule::{Round, Schedule};
 
 pub struct Referee<'a> {
     gpu: &'a Gpu,

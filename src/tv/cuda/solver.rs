@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::super::Job;
-use super::super::abi::*;
-use super::super::schedule::Round;
-use super::super::view::{Axis, View};
 use super::layout::{Layout, Side};
 use super::tiling::{Scheme, Work};
 use crate::cuda::{Buffer, Gpu, Grid, Image, Kernel};
 use crate::error::Result;
+use crate::tv::Job;
+use crate::tv::abi::*;
+use crate::tv::schedule::Round;
+use crate::tv::view::{Axis, View};
 
 static PATCHES: Image = kernel_image!("tv_2d_patches");
 static STRIPS: Image = kernel_image!("tv_2d_strips");

@@ -1,8 +1,8 @@
 //! How a pass is cut into blocks.
 
-use super::super::abi::*;
-use super::super::view::View;
 use crate::cuda::{Gpu, Grid};
+use crate::tv::abi::*;
+use crate::tv::view::View;
 
 /// Keeps a thread's sums accurate in single precision.
 const MAX_SEGMENT: usize = 4096;

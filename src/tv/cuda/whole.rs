@@ -1,13 +1,13 @@
 //! A group of images that fits on the device.
 
-use super::super::view::View;
-use super::super::{Arrays, Job, Report};
 use super::layout::Side;
 use super::referee::Referee;
 use super::solver::{Fields, Solver, Step};
 use crate::array::Input;
 use crate::cuda::Gpu;
 use crate::error::Result;
+use crate::tv::view::View;
+use crate::tv::{Arrays, Job, Report};
 
 /// The device memory that `denoise` allocates for so many of the images.
 pub fn bytes(job: &Job, view: &View, arrays: &Arrays, images: usize) -> usize {
