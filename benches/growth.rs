@@ -25,6 +25,8 @@ const USUAL: [(&str, [usize; 3]); 9] = [
     ("cuda_c_getSum", [2048, 2048, 1]),
     ("recore_box_count", [256, 256, 256]),
 ];
+/// A smaller blend reaches the GPU through pinned memory, which the count of the heap cannot see.
+const BLEND_FROM_HOST: [usize; 3] = [4096, 2304, 1];
 const FACTOR: f64 = 10.0;
 /// Linear time may still be this much slower per pixel, once the data has outgrown a cache.
 const CACHE_ALLOWANCE: f64 = 3.0;
@@ -74,6 +76,8 @@ fn main() -> ExitCode {
     for side in Side::available() {
         set_variable("RECORE_BACKEND", if side == Side::Cpu { "cpu" } else { "cuda" });
         for (name, shape) in USUAL {
+            let is_packed = side == Side::GpuFromHost && name.contains("blend");
+            let shape = if is_packed { BLEND_FROM_HOST } else { shape };
             let row = format!("{} {name} {shape:?}", side.name());
             let never_moves = side == Side::GpuFromHost && name.contains("cuda_");
             if never_moves || !wanted.iter().all(|word| row.contains(word)) {
