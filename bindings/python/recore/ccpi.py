@@ -185,9 +185,8 @@ def find_folder(given: Path | None) -> Path:
     elif given.name == LIBRARY:
         folders = [given.parent]
     else:
-        # A lone stand-in is one that recore ships, in the same environment.
         libraries = given.rglob("libcilregcuda*.so")
-        folders = [path.parent for path in libraries if not stand_in_generation(path)]
+        folders = [path.parent for path in libraries if not is_shipped(path)]
     found = sorted({folder.resolve() for folder in folders if Ccpi(folder).exists()})
     if not found:
         where = f"at {given}" if given else "in this environment: give its path, or a folder above"
@@ -196,6 +195,11 @@ def find_folder(given: Path | None) -> Path:
         paths = "".join(f"\n  {folder / LIBRARY}" for folder in found)
         raise UpgradeError(f"there are several; give the path of one:{paths}")
     return found[0]
+
+
+def is_shipped(library: Path) -> bool:
+    """Whether it is one of recore's own stand-ins. An upgrade puts a copy of recore beside each."""
+    return bool(stand_in_generation(library)) and not Ccpi(library.parent).librecore.exists()
 
 
 def recorded_versions(library: Path) -> Iterator[str]:
