@@ -12,7 +12,7 @@ use super::kernel::Kernels;
 use super::memory::Pool;
 use super::parcel::Shelf;
 use super::staging::Stages;
-use super::{Place, Stream, device_count};
+use super::{Place, Stream, device_count, locate};
 use crate::array::Span;
 use crate::error::Result;
 use crate::per_process::PerProcess;
@@ -199,13 +199,16 @@ pub fn attribute(device: Device, which: sys::CUdevice_attribute) -> Result<usize
         .map(|()| value as usize)
 }
 
-/// Runs `work` inside each known context that is sure to exist: the current one and our primaries.
+/// Runs `work` inside each known context that is sure to exist: our primaries, the current one, and
+/// any that then still has pinned memory of ours.
 pub fn for_each_reachable(work: impl Fn(&Context) -> Result<()>) -> Result<()> {
-    if CONTEXTS.lock().is_empty() {
+    let contexts: Vec<&Context> = CONTEXTS.lock().values().copied().collect();
+    if contexts.is_empty() {
         return Ok(());
     }
     let primaries: Vec<Handle> = PRIMARIES.lock().values().map(|&(handle, _)| handle).collect();
-    for handle in primaries.into_iter().chain(Handle::current()) {
+    let others = contexts.into_iter().filter_map(owner_of_pinned_memory);
+    for handle in primaries.into_iter().chain(Handle::current()).chain(others) {
         let known = handle.id().ok().and_then(|id| CONTEXTS.lock().get(&id).copied());
         if let Some(context) = known {
             let _entered = handle.enter()?;
@@ -213,4 +216,13 @@ pub fn for_each_reachable(work: impl Fn(&Context) -> Result<()>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A handle that we kept could be dead by now. The driver names only one that lives.
+fn owner_of_pinned_memory(context: &Context) -> Option<Handle> {
+    let address = context.stages.pinned_address().or_else(|| context.shelf.pinned_address())?;
+    match locate("a pinned buffer", address) {
+        Ok(Place::Pinned(owner)) if !owner.context.is_null() => Some(Handle(owner.context)),
+        _ => None,
+    }
 }

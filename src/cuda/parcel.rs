@@ -26,6 +26,11 @@ impl Shelf {
             *pinned = Pinned::default();
         }
     }
+
+    /// The address of its buffer, if it has one that is idle.
+    pub fn pinned_address(&self) -> Option<*const u8> {
+        Some(self.0.try_lock().ok()?.start.cast_const()).filter(|start| !start.is_null())
+    }
 }
 
 /// Starts with any contents.

@@ -32,6 +32,12 @@ impl Stages {
     pub fn clear(&self) {
         lock(&self.0).clear();
     }
+
+    /// The address of one of their slots.
+    pub fn pinned_address(&self) -> Option<*const u8> {
+        let stages = lock(&self.0);
+        stages.iter().flat_map(|stage| &stage.slots).next().map(|it| it.pinned.start.cast_const())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -24,6 +24,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
         a_full_gpu_is_mentioned_once,
         work_on_the_cpu_does_not_start_cuda,
         a_job_runs_on_the_device_of_its_options_or_data_or_thread,
+        a_release_reaches_every_context_that_lives,
         a_forked_child_stays_out_of_the_driver,
         sixteen_threads_share_the_driver_and_leave_nothing_behind,
         other_threads_leave_the_gpu_before_cuda_shuts_down,
@@ -151,6 +152,30 @@ fn a_job_runs_on_the_device_of_its_options_or_data_or_thread() {
     assert_eq!(run(on_first.ptr(), 1), None);
     assert_refused("is on device 0");
     assert_eq!(driver().live_contexts(), 3);
+}
+
+fn a_release_reaches_every_context_that_lives() {
+    need_kernels();
+    double::install();
+    let run = |name| {
+        Export::named(name).prepare(&Setup::new(Side::GpuFromHost, [400, 340, 1])).succeed();
+    };
+    // SAFETY: the signatures are the driver's, and the pointers are to locals.
+    unsafe {
+        cuda!(cuInit(0 => u32));
+        // One is left with staging slots, and one with a parcel.
+        for name in ["recore_srad", "recore_poisson_blend"] {
+            cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 0 => i32));
+            run(name);
+            cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
+        }
+        run("recore_srad");
+        cuda!(cuDevicePrimaryCtxReset_v2(0 => i32));
+    }
+    assert_eq!(driver().allocations(), [Kind::Pinned; 2]);
+    assert_ok(recore_release_memory());
+    driver().assert_nothing_is_kept();
+    assert_eq!((context_stack().len(), driver().live_contexts()), (0, 2));
 }
 
 fn a_forked_child_stays_out_of_the_driver() {
