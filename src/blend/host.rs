@@ -131,9 +131,7 @@ fn survey_row<'a, const CHANNELS: usize>(
 pub unsafe fn copy_dest(job: &Job) {
     if !job.is_in_place() {
         // SAFETY: the two do not overlap, and our caller holds no other slice.
-        let (dest, output) = unsafe { (job.dest.as_slice(), job.output.as_mut_slice()) };
-        let tasks = dest.chunks(BYTES_PER_TASK).zip(output.chunks_mut(BYTES_PER_TASK));
-        cpu::for_each(tasks, |(from, to)| to.copy_from_slice(from));
+        unsafe { cpu::copy(job.dest.as_slice(), job.output.as_mut_slice()) };
     }
 }
 
