@@ -33,6 +33,17 @@ pub fn current_context() -> usize {
     context
 }
 
+/// Makes a context of the caller's own on a GPU, and leaves it current.
+pub fn create_context(device: i32) -> usize {
+    let mut context = 0;
+    // SAFETY: the signatures are the driver's, and the pointer is to a local.
+    unsafe {
+        cuda!(cuInit(0 => u32));
+        cuda!(cuCtxCreate_v2(&mut context => *mut usize, 0 => u32, device => i32));
+    }
+    context
+}
+
 /// Runs `work` in the thread's context, or failing that in the first GPU's primary one.
 pub fn in_context<R>(work: impl FnOnce() -> R) -> R {
     static PRIMARY: LazyLock<usize> = LazyLock::new(|| {

@@ -6,6 +6,7 @@ use recore::ffi::common::recore_backend::{self, *};
 use recore::ffi::common::recore_status::*;
 use recore::ffi::library::*;
 use testkit::calls::{Call, EXPORTS, Export, Results, Setup};
+use testkit::device::create_context;
 use testkit::double::{self, *};
 use testkit::process::{alone, forked, set_variable};
 use testkit::{Memory, Side, Trial, assert_ok, cuda, last_error};
@@ -110,11 +111,7 @@ impl Sweep<'_> {
     fn stage(&self) -> Call {
         let call = self.export.prepare(&self.setup);
         if self.scene.own_context && context_stack().is_empty() {
-            // SAFETY: the signatures are the driver's, and the pointer is to a local.
-            unsafe {
-                cuda!(cuInit(0 => u32));
-                cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 0 => i32));
-            }
+            create_context(0);
         }
         let mut driver = driver();
         (driver.calls, driver.downloaded, driver.launched_on) = (Vec::new(), 0, None);
@@ -137,8 +134,7 @@ impl Sweep<'_> {
 
         let mut books = driver();
         books.fault = None;
-        // With two threads staging, the number of calls can vary a little.
-        let Some(&failed) = books.calls.get(at) else { return };
+        let failed = books.calls[at];
         eprintln!("{call}\nin {:?}\ncall {at}, {failed}, failed with {code}", self.scene);
         eprintln!("{status:?}: {message}\nafter {:?}", books.calls);
         assert_eq!((context_stack(), books.contexts_pushed), (stack.clone(), stack.len()));

@@ -8,6 +8,7 @@ use recore::ffi::common::recore_status::{self, *};
 use recore::ffi::library::*;
 use recore::ffi::tv::{recore_tv_denoise, recore_tv_options};
 use testkit::calls::{Call, Export, Setup, WHOLE_JOBS};
+use testkit::device::create_context;
 use testkit::double::{self, *};
 use testkit::process::{forked, set_variable};
 use testkit::{Memory, Side, assert_ok, assert_refused, cuda, last_error, named};
@@ -144,8 +145,7 @@ fn a_job_runs_on_the_device_of_its_options_or_data_or_thread() {
     assert_refused("numbered 0 to 1");
 
     let on_first = Side::Gpu.array(&on_host);
-    // SAFETY: the signature is the driver's, and the pointer is to a local.
-    unsafe { cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 1 => i32)) };
+    create_context(1);
     assert_eq!(run(on_host.as_mut_ptr(), -1), Some(1));
     assert_eq!(run(on_host.as_mut_ptr(), 0), Some(0));
     assert_eq!(run(on_first.ptr(), -1), Some(0));
@@ -162,10 +162,9 @@ fn a_release_reaches_every_context_that_lives() {
     };
     // SAFETY: the signatures are the driver's, and the pointers are to locals.
     unsafe {
-        cuda!(cuInit(0 => u32));
         // One is left with staging slots, and one with a parcel.
         for name in ["recore_srad", "recore_poisson_blend"] {
-            cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 0 => i32));
+            create_context(0);
             run(name);
             cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
         }
@@ -244,11 +243,7 @@ fn other_threads_leave_the_gpu_before_cuda_shuts_down() {
 fn a_small_call_on_device_data_takes_few_driver_calls() {
     need_kernels();
     double::install();
-    // SAFETY: the signatures are the driver's, and the pointer is to a local.
-    unsafe {
-        cuda!(cuInit(0 => u32));
-        cuda!(cuCtxCreate_v2(&mut 0 => *mut usize, 0 => u32, 0 => i32));
-    }
+    create_context(0);
     let call = Export::named("cuda_c_abs").prepare(&Setup::new(Side::Gpu, [40, 30, 1]));
     call.succeed();
     driver().calls.clear();

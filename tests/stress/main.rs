@@ -101,13 +101,12 @@ fn a_callers_own_context_is_used_and_left_current() {
     let expected = expected(&calls);
     // The second context is likely to get the address of the first.
     for _ in 0..2 {
-        let (mut context, mut flags, mut primary_is_active) = (0, 0, 0);
+        let context = device::create_context(0);
+        check_all(&calls, &expected);
+        assert_eq!(device::current_context(), context);
+        let (mut flags, mut primary_is_active) = (0, 0);
         // SAFETY: the signatures are the driver's, and the pointers are to locals.
         unsafe {
-            cuda!(cuInit(0 => u32));
-            cuda!(cuCtxCreate_v2(&mut context => *mut usize, 0 => u32, 0 => i32));
-            check_all(&calls, &expected);
-            assert_eq!(device::current_context(), context);
             cuda!(cuDevicePrimaryCtxGetState(0 => i32, &mut flags => *mut u32, &mut primary_is_active => *mut i32));
             cuda!(cuCtxDestroy_v2(context => usize));
         }
