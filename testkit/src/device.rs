@@ -1,8 +1,8 @@
 //! The driver as a caller of recore would use it, apart from recore's own binding.
 
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::LazyLock;
+use std::{fs, ptr};
 
 use libloading::Library;
 
@@ -119,6 +119,28 @@ pub fn free_memory() -> usize {
         cuda!(cuMemGetInfo_v2(&mut free => *mut usize, &mut total => *mut usize))
     });
     free
+}
+
+/// The bytes that the process has pinned, in any context. The driver keeps no total, so it is asked
+/// about each mapping.
+pub fn pinned_bytes() -> usize {
+    const MEMORY_TYPE: i32 = 2;
+    const HOST: u32 = 1;
+    let pinned_size = |mapping: &str| {
+        let mut fields = mapping.split(['-', ' ']).map(|field| usize::from_str_radix(field, 16));
+        let (start, end, mut kind) = (fields.next()?.ok()?, fields.next()?.ok()?, 0);
+        // SAFETY: the signature is the driver's, which writes one value and does not read `start`.
+        unsafe {
+            cuda!(cuPointerGetAttributes(
+                1 => u32,
+                &MEMORY_TYPE => *const i32,
+                &(&raw mut kind) => *const *mut u32,
+                start => usize,
+            ));
+        }
+        (kind == HOST).then_some(end - start)
+    };
+    fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(pinned_size).sum()
 }
 
 /// The address of new device memory, if there is so much.

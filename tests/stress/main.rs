@@ -11,7 +11,7 @@ use recore::ffi::common::recore_backend::{RECORE_BACKEND_AUTO, RECORE_BACKEND_CU
 use recore::ffi::common::recore_status::{RECORE_CUDA_ERROR, RECORE_OK, RECORE_OUT_OF_MEMORY};
 use recore::ffi::library::{recore_last_backend, recore_release_memory};
 use testkit::calls::{Export, Results, Setup, WHOLE_JOBS};
-use testkit::device::{self, free_memory, in_context};
+use testkit::device::{self, free_memory, in_context, pinned_bytes};
 use testkit::process::{self, forked, set_variable};
 use testkit::{Memory, Side, assert_ok, cuda, heap, last_error, named, noise, why_no_gpu};
 
@@ -26,6 +26,7 @@ fn main() -> ExitCode {
     let tests = named!("gpu":
         sixteen_threads_call_every_core_at_once,
         a_callers_own_context_is_used_and_left_current,
+        a_release_unpins_memory_in_contexts_that_are_not_current,
         calls_go_on_after_a_device_reset,
         a_forked_child_uses_the_cpu_and_its_parent_the_gpu,
         the_process_can_exit_during_calls,
@@ -115,6 +116,31 @@ fn a_callers_own_context_is_used_and_left_current() {
     assert_ok(recore_release_memory());
     check_all(&calls, &expected);
     assert_eq!(device::current_context(), 0);
+}
+
+fn a_release_unpins_memory_in_contexts_that_are_not_current() {
+    need_gpu();
+    let pin_with = |name| {
+        let before = pinned_bytes();
+        Export::named(name).prepare(&Setup::new(Side::GpuFromHost, [1200, 1000, 1])).succeed();
+        assert!(pinned_bytes() > before, "{name} kept no pinned memory");
+    };
+    // SAFETY: the signatures are the driver's, the pointers are to locals, and no array is left.
+    unsafe {
+        // One is left with staging slots, and one with a parcel.
+        for name in ["recore_srad", "recore_poisson_blend"] {
+            device::create_context(0);
+            pin_with(name);
+            cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
+        }
+        // The third dies with its slots, which the release must then leave alone.
+        let doomed = device::create_context(0);
+        pin_with("recore_srad");
+        cuda!(cuCtxDestroy_v2(doomed => usize));
+    }
+    assert_ne!(pinned_bytes(), 0);
+    assert_ok(recore_release_memory());
+    assert_eq!((pinned_bytes(), device::current_context()), (0, 0));
 }
 
 fn calls_go_on_after_a_device_reset() {
