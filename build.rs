@@ -31,58 +31,93 @@ fn set_link_options() {
     }
 }
 
-/// Turns each `kernels/NAME.cu` into `NAME.fatbin`, which is empty where there is no nvcc.
+/// Turns each file that a `kernels!` names into `NAME.fatbin`, which is empty where there is no nvcc.
 fn build_kernels(out: &Path) {
     watch(Path::new("kernels"));
-    write_kernel_headers(out);
+    let abis = files_under("src").into_iter().filter(|path| path.ends_with("abi.rs"));
+    let units: Vec<PathBuf> = abis.flat_map(|abi| translate(&abi, out)).collect();
     let nvcc = find_nvcc();
     println!("cargo::rustc-env=RECORE_HAS_KERNELS={}", u8::from(nvcc.is_some()));
-    if nvcc.is_none() {
+    let Some(nvcc) = nvcc else {
         println!(
             "cargo::warning=nvcc was not found, so this build has the CPU back end only. \
              Set NVCC, or run `make`, which fetches it."
         );
-    }
-    let compiler = nvcc.map(|nvcc| (target_flags(&nvcc), nvcc));
+        for unit in units {
+            fs::write(unit.with_extension("fatbin"), []).unwrap();
+            let _ = fs::remove_file(unit.with_extension("command"));
+        }
+        return;
+    };
+    let targets = target_flags(&nvcc);
     thread::scope(|scope| {
-        for source in entries("kernels").filter(|path| path.extension() == Some("cu".as_ref())) {
-            let fatbin = out.join(source.file_name().unwrap()).with_extension("fatbin");
-            match &compiler {
-                None => fs::write(fatbin, []).unwrap(),
-                Some((targets, nvcc)) => drop(scope.spawn(move || {
-                    let mut command = Command::new(nvcc);
-                    command.args(["--fatbin", "-std=c++17", "-O3", "--Werror=all-warnings"]);
-                    command.args(targets).arg("-I").arg(out).arg("-Iinclude/legacy");
-                    run(command.arg(source).arg("-o").arg(fatbin));
-                })),
-            }
+        for unit in &units {
+            scope.spawn(|| compile(&nvcc, &targets, unit, out));
         }
     });
 }
 
-/// Turns each `src/CORE/abi.rs` into `CORE_abi.h`, so that what both sides share is stated once.
-fn write_kernel_headers(out: &Path) {
-    for core in entries("src").filter(|folder| folder.join("abi.rs").exists()) {
-        let source = core.join("abi.rs");
-        watch(&source);
-        let text = fs::read_to_string(&source).unwrap();
-        let mut config = cbindgen::Config {
-            pragma_once: true,
-            usize_is_size_t: true,
-            no_includes: true,
-            sys_includes: vec!["stddef.h".into(), "stdint.h".into()],
-            ..Default::default()
-        };
-        // cbindgen drops the types that no function mentions, which here is all of them.
-        config.export.include = text
-            .lines()
-            .filter_map(|line| line.strip_prefix("pub struct ").or(line.strip_prefix("pub enum ")))
-            .map(|rest| rest.trim_end_matches(" {").to_owned())
-            .collect();
-        let header = format!("{}_abi.h", core.file_name().unwrap().display());
-        let bindings = cbindgen::Builder::new().with_config(config).with_src(source).generate();
-        bindings.unwrap().write_to_file(out.join(header));
+/// Does nothing if the fatbin came from the same command, and is newer than all that it includes.
+fn compile(nvcc: &Path, targets: &[String], unit: &Path, out: &Path) {
+    let [fatbin, includes, record] = ["fatbin", "d", "command"].map(|it| unit.with_extension(it));
+    let mut command = Command::new(nvcc);
+    command.args(["--fatbin", "-std=c++17", "-O3", "--Werror=all-warnings"]).args(targets);
+    command.arg("-I").arg(out).args(["-I.", "-Ikernels", "-Iinclude/legacy"]);
+    command.args(["-MMD", "-MF"]).arg(&includes).arg(unit).arg("-o").arg(&fatbin);
+    write_if_changed(&record, &format!("{command:?}"));
+
+    let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    let is_older = |path: &Path| modified(path).is_some_and(|it| Some(it) < modified(&fatbin));
+    let rule = fs::read_to_string(includes).unwrap_or_default();
+    let mut sources = rule.lines().skip(1).map(|line| line.trim_matches([' ', '\\']).as_ref());
+    if !(is_older(&record) && is_older(unit) && sources.all(is_older)) {
+        run(&mut command);
     }
+}
+
+/// Turns `CORE/abi.rs` into `CORE_abi.h`, so that what both sides share is stated once. Returns what
+/// nvcc is to compile: each file of kernels that it names, followed by assertions of their types.
+fn translate(abi: &Path, out: &Path) -> Vec<PathBuf> {
+    watch(abi);
+    let text = fs::read_to_string(abi).unwrap();
+    let mut config = cbindgen::Config {
+        pragma_once: true,
+        usize_is_size_t: true,
+        no_includes: true,
+        sys_includes: vec!["stddef.h".into(), "stdint.h".into()],
+        ..Default::default()
+    };
+    // cbindgen drops the types that no function mentions, which here is all of them.
+    config.export.include = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("pub struct ").or(line.strip_prefix("pub enum ")))
+        .map(|rest| rest.trim_end_matches(" {").to_owned())
+        .collect();
+    let header = format!("{}_abi.h", abi.parent().and_then(Path::file_name).unwrap().display());
+    let bindings = cbindgen::Builder::new().with_config(config).with_src(abi).generate();
+    bindings.unwrap().write_to_file(out.join(header));
+
+    let unit = |declarations: &str| {
+        let (file, functions) = declarations.split_once(';').unwrap();
+        let name = format!("{file}.cu");
+        let source = files_under("kernels").into_iter().find(|path| path.ends_with(&name));
+        let source = source.unwrap_or_else(|| panic!("kernels has no {name}"));
+        let functions = functions.lines().filter_map(|line| line.strip_prefix("    fn "));
+        let assertions: String = functions.flat_map(assertions).collect();
+        let text = format!("#include <type_traits>\n#include {source:?}\n{assertions}");
+        write_if_changed(&out.join(&name), &text);
+        out.join(name)
+    };
+    text.split("kernels! {\n    file ").skip(1).map(unit).collect()
+}
+
+/// For `name(Arguments);` or `name[_a _b](Arguments);`.
+fn assertions(declaration: &str) -> impl Iterator<Item = String> {
+    let (names, arguments) = declaration.trim_end_matches(';').split_once('(').unwrap();
+    let (name, suffixes) = names.trim_end_matches(']').split_once('[').unwrap_or((names, ""));
+    suffixes.split(' ').map(move |suffix| {
+        format!("static_assert(std::is_same_v<decltype({name}{suffix}), void({arguments}>);\n")
+    })
 }
 
 /// `NVCC` decides if it is set; set to nothing, it asks for a build without kernels.
@@ -116,8 +151,15 @@ fn run(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-fn entries(folder: &str) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
+fn files_under(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_under(path) } else { vec![path] }).collect()
+}
+
+fn write_if_changed(path: &Path, text: &str) {
+    if fs::read_to_string(path).ok().as_deref() != Some(text) {
+        fs::write(path, text).unwrap();
+    }
 }
 
 fn setting(name: &str) -> Option<String> {

@@ -173,9 +173,9 @@ __device__ __forceinline__ void pack(const BoxPack &job) {
 PACK_KERNEL(box_pack_2d, 2, false)
 PACK_KERNEL(box_pack_3d, 3, false)
 PACK_KERNEL(box_pack_4d, 4, false)
-PACK_KERNEL(box_pack_2d_skewed, 2, true)
-PACK_KERNEL(box_pack_3d_skewed, 3, true)
-PACK_KERNEL(box_pack_4d_skewed, 4, true)
+PACK_KERNEL(box_pack_skewed_2d, 2, true)
+PACK_KERNEL(box_pack_skewed_3d, 3, true)
+PACK_KERNEL(box_pack_skewed_4d, 4, true)
 
 // A thread makes one word, from two words in each of up to eight rows.
 extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_coarsen(BoxCoarsen job) {

@@ -149,3 +149,31 @@ pub struct Solver {
     pub partial_sums: *mut float4,
     pub scalars: *mut Scalars,
 }
+
+kernels! {
+    file blend;
+    fn blend_survey(Survey);
+    fn blend_transfer(Transfer);
+}
+
+kernels! {
+    file blend_jacobi;
+    fn blend_jacobi_start(Jacobi);
+    fn blend_jacobi_small(Jacobi);
+    fn blend_jacobi_large(Jacobi);
+    fn blend_jacobi_paint(Jacobi);
+}
+
+kernels! {
+    file blend_multigrid;
+    fn blend_equations(Solver);
+    fn blend_coarsen(Pair);
+    fn blend_descend(Pair);
+    fn blend_solve_coarsest(Coarsest);
+    fn blend_ascend(Pair);
+    fn blend_ascend_finest(Solver);
+    fn blend_turn(Solver);
+    fn blend_aim(Solver);
+    fn blend_move(Solver);
+    fn blend_paint_solution(Solver);
+}

@@ -31,3 +31,10 @@ pub struct BoxCoarsen {
     /// More than one needs a grid of a single block.
     pub levels: u32,
 }
+
+kernels! {
+    file boxcount;
+    fn box_pack[_2d _3d _4d](BoxPack);
+    fn box_pack_skewed[_2d _3d _4d](BoxPack);
+    fn box_coarsen(BoxCoarsen);
+}

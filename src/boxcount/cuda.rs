@@ -1,12 +1,10 @@
 //! Box counting on the GPU. Host data passes through in slabs; only the bits stay.
 
-use super::abi::{BOX_CHUNK, BOX_PACK_ROWS, BOX_THREADS, BoxCoarsen, BoxPack};
+use super::abi::{self, BOX_CHUNK, BOX_PACK_ROWS, BOX_THREADS, BoxCoarsen, BoxPack};
 use super::{Settings, Shape};
 use crate::array::Input;
-use crate::cuda::{Gpu, Grid, Image};
+use crate::cuda::{Gpu, Grid};
 use crate::error::{Error, Kind, Result};
-
-static IMAGE: Image = kernel_image!("boxcount");
 
 /// Larger slabs are no faster: packing one takes a sixtieth of the time that sending it does.
 const SLAB_BYTES: usize = 256 << 20;
@@ -41,8 +39,8 @@ pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> 
             slab => slab?,
         };
         let bits = from.wrapping_add(words(slabs.shape_of(done).at_level(1)));
-        // SAFETY: the slab starts at an even layer, so its bits are a range of level 1's.
-        unsafe { pack(gpu, shape.rank(), slab.ptr(), slabs.shape_of(layers), bits, counts.ptr()) }?;
+        // The slab starts at an even layer, so its bits are a range of level 1's.
+        pack(gpu, shape.rank(), slab.ptr(), slabs.shape_of(layers), bits, counts.ptr())?;
         settings.progress.advance_queued(gpu, part.len() as u64)?;
         done += layers;
     }
@@ -57,8 +55,7 @@ pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> 
         let extents = shape.at_level(level - 1).0;
         let counts = counts.ptr().wrapping_add(level);
         let arguments = BoxCoarsen { from, extents, to, counts, levels: climbed as u32 };
-        // SAFETY: levels only shrink, so the room for 1 and 2 holds every odd and every even one.
-        unsafe { gpu.launch(IMAGE.kernel("box_coarsen"), grid, &arguments) }?;
+        gpu.launch(abi::box_coarsen, grid, &arguments)?;
         (from, to, level) = (to, from, level + climbed);
     }
     counts.fetch()
@@ -101,9 +98,7 @@ impl Slabs {
     }
 }
 
-/// # Safety
-/// The pointers cover a grid of this shape, its level 1, and two counts.
-unsafe fn pack(
+fn pack(
     gpu: &Gpu,
     rank: usize,
     grid: *const u8,
@@ -111,11 +106,6 @@ unsafe fn pack(
     bits: *mut u32,
     counts: *mut u64,
 ) -> Result<()> {
-    const KERNELS: [[&str; 2]; 3] = [
-        ["box_pack_2d", "box_pack_2d_skewed"],
-        ["box_pack_3d", "box_pack_3d_skewed"],
-        ["box_pack_4d", "box_pack_4d_skewed"],
-    ];
     let skewed = usize::from(!(grid.addr() | shape.width()).is_multiple_of(BOX_CHUNK as usize));
     let [width, height, depth, frames] = shape.at_level(1).0;
     // A chunk makes one byte of level 1.
@@ -134,8 +124,11 @@ unsafe fn pack(
         bands: bands as u32,
         items: items as u32,
     };
-    // SAFETY: passed on to our caller. The kernel takes any number of blocks.
-    unsafe { gpu.launch(IMAGE.kernel(KERNELS[rank - 2][skewed]), grid_for(gpu, items), &arguments) }
+    gpu.launch(
+        [abi::box_pack, abi::box_pack_skewed][skewed][rank - 2],
+        grid_for(gpu, items),
+        &arguments,
+    )
 }
 
 fn grid_for(gpu: &Gpu, threads: usize) -> Grid {

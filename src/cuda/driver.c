@@ -64,6 +64,7 @@ typedef uint64_t Address;
   X(cuModuleGetFunction, (Any a, Any b, Any c), (a, b, c)) \
   X(cuFuncGetAttribute, (Any a, int b, Any c), (a, b, c)) \
   X(cuFuncSetAttribute, (Any a, int b, int c), (a, b, c)) \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (Any a, Any b, int c, size_t d), (a, b, c, d)) \
   X(cuLaunchKernelEx, (Any a, Any b, Any c, Any d), (a, b, c, d))
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Mutex;
 
@@ -19,25 +20,54 @@ pub struct Image {
     pub fatbin: &'static [u8],
 }
 
-/// Embeds `kernels/NAME.cu`, as compiled by `build.rs`.
-macro_rules! kernel_image {
-    ($name:literal) => {
-        $crate::cuda::Image {
-            fatbin: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".fatbin")),
-        }
-    };
+/// A kernel that takes one struct of `Arguments`.
+pub struct Kernel<Arguments> {
+    image: &'static Image,
+    name: &'static str,
+    arguments: PhantomData<fn(Arguments)>,
 }
 
-impl Image {
-    pub const fn kernel(&'static self, name: &'static str) -> Kernel {
-        Kernel { image: self, name }
+impl<Arguments> Kernel<Arguments> {
+    /// # Safety
+    /// The image has a kernel of this name, whose one parameter is `Arguments`.
+    pub const unsafe fn new(image: &'static Image, name: &'static str) -> Self {
+        Self { image, name, arguments: PhantomData }
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Kernel {
-    image: &'static Image,
-    name: &'static str,
+impl<Arguments> Clone for Kernel<Arguments> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Arguments> Copy for Kernel<Arguments> {}
+
+/// Embeds a file of `kernels/`, and makes a [`Kernel`] constant of each of its functions. A name
+/// with suffixes makes an array. It belongs in an `abi.rs`, one item to a line, where the build
+/// reads it and has nvcc hold each function to its type.
+macro_rules! kernels {
+    (file $file:ident; $(fn $name:ident $([$($suffix:ident)+])? ($arguments:ty);)+) => {
+        mod $file {
+            pub static IMAGE: $crate::cuda::Image = $crate::cuda::Image {
+                fatbin: include_bytes!(concat!(env!("OUT_DIR"), "/", stringify!($file), ".fatbin")),
+            };
+        }
+        $(kernels!(@constant $file $name $([$($suffix)+])? $arguments);)+
+    };
+    (@constant $file:ident $name:ident [$($suffix:ident)+] $arguments:ty) => {
+        #[allow(non_upper_case_globals, reason = "named as in the CUDA source")]
+        pub const $name: &[$crate::cuda::Kernel<$arguments>] =
+            &[$(kernels!(@kernel $file concat!(stringify!($name), stringify!($suffix)))),+];
+    };
+    (@constant $file:ident $name:ident $arguments:ty) => {
+        #[allow(non_upper_case_globals, reason = "named as in the CUDA source")]
+        pub const $name: $crate::cuda::Kernel<$arguments> = kernels!(@kernel $file stringify!($name));
+    };
+    (@kernel $file:ident $name:expr) => {
+        // SAFETY: the file does not compile unless it has this function with this parameter.
+        unsafe { $crate::cuda::Kernel::new(&$file::IMAGE, $name) }
+    };
 }
 
 /// The shape of a launch. Grids are flat, as only their first dimension may exceed 65,535.
@@ -63,6 +93,8 @@ struct Loaded {
     /// By the address of their image.
     modules: BTreeMap<usize, Module>,
     functions: BTreeMap<&'static str, Function>,
+    /// By kernel, threads and shared bytes.
+    resident_blocks: BTreeMap<(&'static str, u32, usize), usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,14 +108,11 @@ struct Function {
 unsafe impl Send for Loaded {}
 
 impl Gpu {
-    /// Queues a kernel.
-    ///
-    /// # Safety
-    /// `Arguments` is the kernel's parameter type, `grid` is one that it is written for, and every
-    /// pointer in `arguments` covers what the kernel does with it.
-    pub unsafe fn launch<Arguments>(
+    /// Queues a kernel. The host never follows the device addresses in `arguments`: a wrong one is
+    /// a fault on the GPU, which the next wait reports.
+    pub fn launch<Arguments>(
         &self,
-        kernel: Kernel,
+        kernel: Kernel<Arguments>,
         grid: Grid,
         arguments: &Arguments,
     ) -> Result<()> {
@@ -92,7 +121,7 @@ impl Gpu {
         static START_EARLY: LaunchAttribute = LaunchAttribute { id: 6, padding: 0, value: [1; 16] };
 
         require!(grid.blocks <= i32::MAX as usize, "the job is too large for the GPU");
-        let function = self.function(kernel)?;
+        let function = self.function(kernel.image, kernel.name)?;
         let config = LaunchConfig {
             grid: [grid.blocks as u32, 1, 1],
             block: [grid.threads, 1, 1],
@@ -102,7 +131,7 @@ impl Gpu {
             attribute_count: function.may_start_early.into(),
         };
         let mut parameters = [ptr::from_ref(arguments).cast_mut().cast()];
-        // SAFETY: our caller vouches for the arguments, which the driver copies before it returns.
+        // SAFETY: the arguments are of the kernel's type, and the driver copies them before it returns.
         unsafe {
             driver!(cuLaunchKernelEx(
                 &config,
@@ -113,20 +142,45 @@ impl Gpu {
         }
     }
 
-    fn function(&self, kernel: Kernel) -> Result<Function> {
+    /// How many blocks of this size a multiprocessor holds at once. 0 if it cannot run one.
+    pub fn resident_blocks<Arguments>(
+        &self,
+        kernel: Kernel<Arguments>,
+        threads: u32,
+        shared_bytes: usize,
+    ) -> Result<usize> {
+        let key = (kernel.name, threads, shared_bytes);
+        if let Some(&blocks) = lock(&self.context.kernels.0).resident_blocks.get(&key) {
+            return Ok(blocks);
+        }
+        let (function, mut blocks) = (self.function(kernel.image, kernel.name)?.handle, 0);
+        // SAFETY: writes to a local.
+        unsafe {
+            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                function,
+                threads as i32,
+                shared_bytes
+            ))
+        }?;
+        lock(&self.context.kernels.0).resident_blocks.insert(key, blocks as usize);
+        Ok(blocks as usize)
+    }
+
+    fn function(&self, image: &'static Image, name: &'static str) -> Result<Function> {
         let mut loaded = lock(&self.context.kernels.0);
-        if let Some(&function) = loaded.functions.get(kernel.name) {
+        if let Some(&function) = loaded.functions.get(name) {
             return Ok(function);
         }
-        let module = match loaded.modules.entry(ptr::from_ref(kernel.image).addr()) {
+        let module = match loaded.modules.entry(ptr::from_ref(image).addr()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 device_count()?; // Says so if the image is empty.
-                let module = Module::from_fatbin(kernel.image.fatbin, &[]);
+                let module = Module::from_fatbin(image.fatbin, &[]);
                 entry.insert(module.map_err(failure("cuModuleLoadDataEx"))?)
             }
         };
-        let found = module.get_function(kernel.name).map_err(failure("cuModuleGetFunction"))?;
+        let found = module.get_function(name).map_err(failure("cuModuleGetFunction"))?;
         let attribute = |which| found.get_attribute(which).map_err(failure("cuFuncGetAttribute"));
         let function = Function {
             handle: found.to_raw(),
@@ -138,7 +192,7 @@ impl Gpu {
         let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the handle was just made.
         unsafe { driver!(cuFuncSetAttribute(function.handle, limit, dynamic)) }?;
-        loaded.functions.insert(kernel.name, function);
+        loaded.functions.insert(name, function);
         Ok(function)
     }
 }

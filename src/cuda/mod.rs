@@ -4,6 +4,7 @@
 mod driver;
 #[macro_use]
 mod kernel;
+mod abi;
 mod context;
 mod memory;
 mod mirror;
@@ -112,10 +113,8 @@ pub fn device_count() -> Result<u32> {
 
 /// Shows that the current GPU runs our kernels, by running one.
 pub fn check_usable() -> Result<()> {
-    static PROBE: Image = kernel_image!("probe");
     let gpu = Gpu::open(None, Stream::default(), &[])?;
-    // SAFETY: the kernel takes an int and touches no memory.
-    unsafe { gpu.launch(PROBE.kernel("probe"), Grid::new(1, 1), &0_i32) }?;
+    gpu.launch(abi::probe, Grid::new(1, 1), &abi::Probe { unused: 0 })?;
     gpu.wait()
 }
 

@@ -73,3 +73,11 @@ pub struct MathBorders {
     pub rows: u32,
     pub columns: u32,
 }
+
+kernels! {
+    file math;
+    fn math_map(MathMap);
+    fn math_total(MathTotal);
+    fn math_extreme(MathExtreme);
+    fn math_borders(MathBorders);
+}

@@ -4,14 +4,12 @@ use std::ptr;
 
 use super::Map;
 use super::abi::{
-    MATH_LINE, MATH_MAX_BLOCKS, MATH_QUAD, MATH_REDUCE_BATCH, MATH_THREADS, MathBorders,
+    self, MATH_LINE, MATH_MAX_BLOCKS, MATH_QUAD, MATH_REDUCE_BATCH, MATH_THREADS, MathBorders,
     MathExtreme, MathMap, MathTotal,
 };
 use crate::array::{Input, Output};
-use crate::cuda::{Gpu, Grid, Image, Mirror};
+use crate::cuda::{Gpu, Grid, Mirror};
 use crate::error::Result;
-
-static IMAGE: Image = kernel_image!("math");
 
 const THREADS: usize = MATH_THREADS as usize;
 /// 2% faster than 8, 16 or 40 on an H100.
@@ -52,8 +50,7 @@ pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
     let lead = mirror.ptr().addr() / size_of::<f32>() % MATH_LINE as usize;
     let grid =
         Grid::new((lead + result.len()).div_ceil(THREADS * MATH_QUAD as usize), MATH_THREADS);
-    // SAFETY: each image is as long as the result, and is either the result or apart from it.
-    unsafe { gpu.launch(IMAGE.kernel("math_map"), grid, &arguments) }?;
+    gpu.launch(abi::math_map, grid, &arguments)?;
     gpu.deliver(mirror, result)
 }
 
@@ -65,8 +62,7 @@ pub fn total(gpu: &Gpu, image: &Input<f32>, divisor: usize, result: &Output<f32>
         len: image.len() as u32,
         divisor: divisor as u32,
     };
-    // SAFETY: the pointers are mirrors of the arrays, and the grid has room for its partial results.
-    unsafe { gpu.launch(IMAGE.kernel("math_total"), reducing_grid(gpu, image), &arguments) }?;
+    gpu.launch(abi::math_total, reducing_grid(gpu, image), &arguments)?;
     gpu.deliver(output, result)
 }
 
@@ -86,8 +82,7 @@ pub fn extreme(
         len: image.len() as u32,
         sign,
     };
-    // SAFETY: as in `total`.
-    unsafe { gpu.launch(IMAGE.kernel("math_extreme"), reducing_grid(gpu, image), &arguments) }?;
+    gpu.launch(abi::math_extreme, reducing_grid(gpu, image), &arguments)?;
     gpu.deliver(value_mirror, value)?;
     index_mirror.zip(index).map_or(Ok(()), |(mirror, index)| gpu.deliver(mirror, index))
 }
@@ -109,8 +104,7 @@ pub fn attenuate_borders(
         [width, height, border, rows, columns].map(|size| size as u32);
     let arguments = MathBorders { image: mirror.ptr(), width, height, border, rows, columns };
     let grid = Grid::new(pixels.div_ceil(THREADS), MATH_THREADS);
-    // SAFETY: the mirror holds `width` x `height` pixels.
-    unsafe { gpu.launch(IMAGE.kernel("math_borders"), grid, &arguments) }?;
+    gpu.launch(abi::math_borders, grid, &arguments)?;
     gpu.deliver(mirror, image)
 }
 

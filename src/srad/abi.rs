@@ -88,3 +88,19 @@ pub struct Half {
     /// `q0sqr` for the first half, `lambda` for the second.
     pub parameter: f32,
 }
+
+kernels! {
+    file srad;
+    fn srad_import(Pass);
+    fn srad_step_short(Pass);
+    fn srad_step_tall(Pass);
+    fn srad_export(Pass);
+}
+
+kernels! {
+    file srad_pair;
+    fn srad_find_quads(Half);
+    fn srad_find_pixels(Half);
+    fn srad_apply_quads(Half);
+    fn srad_apply_pixels(Half);
+}

@@ -3,14 +3,12 @@
 use std::mem;
 
 use super::Job;
-use super::abi::{Layout, Mapping, Pass, SHORT_TILE, STRIP_WIDTH, State, TALL_TILE, THREADS};
+use super::abi::{self, Layout, Mapping, Pass, SHORT_TILE, STRIP_WIDTH, State, TALL_TILE, THREADS};
 use super::mapping::refusal;
 use crate::array::{Input, Output};
-use crate::cuda::{Buffer, Gpu, Grid, Image};
+use crate::cuda::{Buffer, Gpu, Grid, Kernel};
 use crate::error::{Error, Kind, Result};
 use crate::progress::Progress;
-
-static KERNELS: Image = kernel_image!("srad");
 
 const WARPS_PER_BLOCK: usize = THREADS as usize / 32;
 /// As many as fit at once, by the kernels' launch bounds.
@@ -31,8 +29,7 @@ pub fn run(
     let image = passes.import(input)?;
     let image = passes.diffuse(image, progress)?;
     let pixels = gpu.output(output)?;
-    // SAFETY: from a working image to a dense one.
-    unsafe { passes.queue("srad_export", image.ptr(), pixels.ptr(), false) }?;
+    passes.queue(abi::srad_export, image.ptr(), pixels.ptr(), false)?;
     gpu.deliver(pixels, output)
 }
 
@@ -70,10 +67,8 @@ impl<'a> Passes<'a> {
     /// Checks and maps the pixels, and measures the region. This is the job's one wait for the GPU.
     fn import(&mut self, input: &Input<f32>) -> Result<Buffer<'a, f32>> {
         let (pixels, image) = (self.gpu.input(input)?, self.working_image()?);
-        // SAFETY: from a dense image to a working one.
-        let import = |passes: &Self| unsafe {
-            passes.queue("srad_import", pixels.ptr(), image.ptr(), false)
-        };
+        let import =
+            |passes: &Self| passes.queue(abi::srad_import, pixels.ptr(), image.ptr(), false);
         import(self)?;
         let state = self.state.fetch()?[0];
         if state.first_refused != 0 {
@@ -90,24 +85,24 @@ impl<'a> Passes<'a> {
         let mut next = self.working_image()?;
         let work = (self.job.width * self.job.height).max(PIXELS_PER_LAUNCH) as u64;
         progress.begin(work.saturating_mul(self.job.iterations as u64))?;
-        let name =
-            if self.layout.tile_rows == TALL_TILE { "srad_step_tall" } else { "srad_step_short" };
+        let step = if self.layout.tile_rows == TALL_TILE {
+            abi::srad_step_tall
+        } else {
+            abi::srad_step_short
+        };
         for iteration in 0..self.job.iterations {
             // Each pass starts where the last one ended, on what is still in the cache: 2%.
             let backwards = iteration % 2 == 0;
-            // SAFETY: from one working image to another.
-            unsafe { self.queue(name, image.ptr(), next.ptr(), backwards) }?;
+            self.queue(step, image.ptr(), next.ptr(), backwards)?;
             mem::swap(&mut image, &mut next);
             progress.advance_queued(self.gpu, work)?;
         }
         Ok(image)
     }
 
-    /// # Safety
-    /// `from` and `to` are apart, and each is dense or a working image, as the kernel wants it.
-    unsafe fn queue(
+    fn queue(
         &self,
-        kernel: &'static str,
+        kernel: Kernel<Pass>,
         from: *const f32,
         to: *mut f32,
         backwards: bool,
@@ -122,8 +117,7 @@ impl<'a> Passes<'a> {
             lambda: self.job.lambda,
             backwards: backwards.into(),
         };
-        // SAFETY: the grid has a warp for each tile, and `moments` has two places for each block.
-        unsafe { self.gpu.launch(KERNELS.kernel(kernel), self.layout.grid(), &pass) }
+        self.gpu.launch(kernel, self.layout.grid(), &pass)
     }
 }
 

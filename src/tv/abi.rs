@@ -138,3 +138,28 @@ pub struct Transfer {
     /// 0 for the lead, 1 for the dual.
     pub iterate: i32,
 }
+
+// The suffixes are the bits anisotropic and nonnegative.
+kernels! {
+    file tv_2d_patches;
+    fn tv_patches[_00 _01 _10 _11](Pass);
+}
+
+kernels! {
+    file tv_2d_strips;
+    fn tv_strips[_00 _01 _10 _11](Pass);
+    fn tv_strips_checked[_00 _01 _10 _11](Pass);
+    fn tv_strips_general[_00 _01 _10 _11](Pass);
+}
+
+kernels! {
+    file tv_3d;
+    fn tv_3d[_00 _01 _10 _11](Pass);
+    fn tv_3d_general[_00 _01 _10 _11](Pass);
+}
+
+kernels! {
+    file tv_transfer;
+    fn tv_import(Transfer);
+    fn tv_export(Transfer);
+}

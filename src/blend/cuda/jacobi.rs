@@ -5,18 +5,16 @@ use std::{mem, ptr};
 use super::patches;
 use crate::array::Input;
 use crate::blend::abi::{
-    Jacobi, LARGE_TILE_HALO, LARGE_TILE_HEIGHT, LARGE_TILE_WIDTH, SMALL_TILE_HALO,
+    self, Jacobi, LARGE_TILE_HALO, LARGE_TILE_HEIGHT, LARGE_TILE_WIDTH, SMALL_TILE_HALO,
     SMALL_TILE_HEIGHT, SMALL_TILE_WIDTH, Scene, TILE_THREADS,
 };
 use crate::blend::regions::Region;
-use crate::cuda::{Gpu, Grid, Image};
+use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::Result;
 use crate::progress::Progress;
 
-static KERNELS: Image = kernel_image!("blend_jacobi");
-
 struct Tiling {
-    kernel: &'static str,
+    kernel: Kernel<Jacobi>,
     halo: usize,
     /// Without the halo.
     size: [usize; 2],
@@ -30,16 +28,16 @@ impl Tiling {
     /// Large tiles waste less on halos, but a small region cannot spread them over the whole GPU.
     fn choose(gpu: &Gpu, region: &Region) -> Self {
         let large = [LARGE_TILE_WIDTH, LARGE_TILE_HEIGHT];
-        let large = Self::new("blend_jacobi_large", large, LARGE_TILE_HALO, region);
+        let large = Self::new(abi::blend_jacobi_large, large, LARGE_TILE_HALO, region);
         if large.blocks() > gpu.multiprocessors() {
             return large;
         }
         let small = [SMALL_TILE_WIDTH, SMALL_TILE_HEIGHT];
-        let small = Self::new("blend_jacobi_small", small, SMALL_TILE_HALO, region);
+        let small = Self::new(abi::blend_jacobi_small, small, SMALL_TILE_HALO, region);
         if small.blocks() > gpu.multiprocessors() { large } else { small }
     }
 
-    fn new(kernel: &'static str, tile: [usize; 2], halo: usize, region: &Region) -> Self {
+    fn new(kernel: Kernel<Jacobi>, tile: [usize; 2], halo: usize, region: &Region) -> Self {
         let size = tile.map(|side| side - 2 * halo);
         let (across, down) =
             (region.rect.width.div_ceil(size[0]), region.rect.height.div_ceil(size[1]));
@@ -56,9 +54,7 @@ impl Tiling {
     }
 }
 
-/// # Safety
-/// `scene` is the region's, on the device.
-pub unsafe fn solve(
+pub fn solve(
     gpu: &Gpu,
     scene: Scene,
     region: &Region,
@@ -89,18 +85,16 @@ pub unsafe fn solve(
         halo: halo as i32,
         steps: 0,
     };
-    // SAFETY: the planes cover every tile with its halo, and each grid below is its kernel's own.
-    let launch = |name, grid, job: &Jacobi| unsafe { gpu.launch(KERNELS.kernel(name), grid, job) };
 
-    launch("blend_jacobi_start", patches(gpu, width, height), &job)?;
+    gpu.launch(abi::blend_jacobi_start, patches(gpu, width, height), &job)?;
     let area = region.covered_area() as u64;
     for done in (0..steps).step_by(halo) {
         job.steps = (steps - done).min(halo as u64) as i32;
-        launch(tiling.kernel, Grid::new(tiling.blocks(), TILE_THREADS), &job)?;
+        gpu.launch(tiling.kernel, Grid::new(tiling.blocks(), TILE_THREADS), &job)?;
         mem::swap(&mut job.values, &mut job.next);
         progress.advance_queued(gpu, area * job.steps as u64)?;
         // A small region's time goes into launches, which the count of pixels does not show.
         progress.advance(0)?;
     }
-    launch("blend_jacobi_paint", patches(gpu, region.rect.width, region.rect.height), &job)
+    gpu.launch(abi::blend_jacobi_paint, patches(gpu, region.rect.width, region.rect.height), &job)
 }

@@ -5,15 +5,13 @@ mod multigrid;
 
 use std::ptr;
 
-use super::abi::{PATCH_HEIGHT, PATCH_WIDTH, Scene, Survey, Transfer, Window};
+use super::abi::{self, PATCH_HEIGHT, PATCH_WIDTH, Scene, Survey, Transfer, Window};
 use super::regions::{Coverage, Rect, Region};
 use super::{Job, Method, host};
 use crate::array::Output;
-use crate::cuda::{Gpu, Grid, Image, Place};
+use crate::cuda::{Gpu, Grid, Place};
 use crate::error::Result;
 use crate::progress::Progress;
-
-static KERNELS: Image = kernel_image!("blend");
 
 /// The launches for one more region cost about as much as this many pixels.
 const REGION_OVERHEAD: usize = 1 << 19;
@@ -64,8 +62,7 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
         let mask = if job.mask.is_some() { mask } else { ptr::null_mut() };
         let dense = |start, channels| Window { start, pitch: region.rect.width * channels };
         let windows = [dense(source, channels), dense(mask, 1), dense(canvas, channels)];
-        // SAFETY: the windows are the three crops of this region.
-        unsafe { solve(gpu, job, windows, region, progress) }?;
+        solve(gpu, job, windows, region, progress)?;
     }
 
     // The CPU copies while the GPU works, unless that spoils what a retry on the CPU would need.
@@ -114,10 +111,7 @@ fn blend_on_device(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
         let [columns, rows] = Coverage::size(&shape);
         let cells = gpu.alloc(columns * rows)?;
         let grid = patches(gpu, shape.window().width, rows);
-        // SAFETY: the scene is the window's, the kernel needs no canvas, and each cell has its byte.
-        unsafe {
-            gpu.launch(KERNELS.kernel("blend_survey"), grid, &Survey { scene, cells: cells.ptr() })
-        }?;
+        gpu.launch(abi::blend_survey, grid, &Survey { scene, cells: cells.ptr() })?;
         coverage.cells = cells.fetch()?;
     }
     let regions = coverage.regions(REGION_OVERHEAD);
@@ -127,33 +121,24 @@ fn blend_on_device(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
     for region @ &Region { rect, .. } in &regions {
         let memory = gpu.alloc(rect.area() * channels)?;
         let canvas = Window { start: memory.ptr(), pitch: rect.width * channels };
-        // SAFETY: all windows cover the region.
-        unsafe {
-            transfer(gpu, in_dest(dest.ptr(), rect), canvas, rect, channels)?;
-            solve(gpu, job, windows(rect, canvas), region, progress)?;
-        }
+        transfer(gpu, in_dest(dest.ptr(), rect), canvas, rect, channels)?;
+        solve(gpu, job, windows(rect, canvas), region, progress)?;
         canvases.push((canvas, rect, memory));
     }
 
     let output = gpu.output(&job.output)?;
-    // SAFETY: the two images have one size, and are apart unless they are the same. Each canvas
-    // lives until its transfer is queued.
-    unsafe {
-        if output.ptr() != dest.ptr() {
-            gpu.copy(dest.ptr(), output.ptr(), job.dest.len())?;
-        }
-        for &(canvas, rect, _) in &canvases {
-            transfer(gpu, canvas, in_dest(output.ptr(), rect), rect, channels)?;
-        }
+    if output.ptr() != dest.ptr() {
+        // SAFETY: the two images have one size, and are apart unless they are the same.
+        unsafe { gpu.copy(dest.ptr(), output.ptr(), job.dest.len()) }?;
+    }
+    for &(canvas, rect, _) in &canvases {
+        transfer(gpu, canvas, in_dest(output.ptr(), rect), rect, channels)?;
     }
     gpu.deliver(output, &job.output)
 }
 
-/// Queues the blending of a region onto its canvas.
-///
-/// # Safety
-/// `windows` are the region's source, mask and canvas, on the device.
-unsafe fn solve(
+/// Queues the blending of a region onto its canvas. `windows` are its source, mask and canvas.
+fn solve(
     gpu: &Gpu,
     job: &Job,
     windows: [Window; 3],
@@ -164,25 +149,17 @@ unsafe fn solve(
         open_sides: region.open_sides(),
         ..Scene::new(windows, region.rect, job.shape.channels)
     };
-    // SAFETY: passed on to our caller.
-    unsafe {
-        match job.method {
-            Method::Jacobi { steps } => jacobi::solve(gpu, scene, region, steps, progress),
-            Method::Converge { tolerance } => {
-                multigrid::solve(gpu, scene, region, tolerance, progress)
-            }
-        }
+    match job.method {
+        Method::Jacobi { steps } => jacobi::solve(gpu, scene, region, steps, progress),
+        Method::Converge { tolerance } => multigrid::solve(gpu, scene, region, tolerance, progress),
     }
 }
 
-/// # Safety
-/// Both windows hold as many pixels as `rect`, on the device.
-unsafe fn transfer(gpu: &Gpu, from: Window, to: Window, rect: Rect, channels: usize) -> Result<()> {
+fn transfer(gpu: &Gpu, from: Window, to: Window, rect: Rect, channels: usize) -> Result<()> {
     let [width, height, channels] = [rect.width, rect.height, channels].map(|it| it as i32);
     let (grid, job) =
         (patches(gpu, rect.width, rect.height), Transfer { from, to, width, height, channels });
-    // SAFETY: passed on to our caller.
-    unsafe { gpu.launch(KERNELS.kernel("blend_transfer"), grid, &job) }
+    gpu.launch(abi::blend_transfer, grid, &job)
 }
 
 /// For a kernel that walks a rectangle with `for_each_point`.

@@ -4,20 +4,16 @@ use std::{array, ptr};
 
 use super::patches;
 use crate::blend::abi::{
-    COARSE_CELLS, COARSE_LEVELS, COARSE_THREADS, Coarsest, GUIDE_LEVELS, MARGIN, Network, Pair,
-    Scalars, Scene, Solver, float4,
+    self, COARSE_CELLS, COARSE_LEVELS, COARSE_THREADS, Coarsest, GUIDE_LEVELS, MARGIN, Network,
+    Pair, Scalars, Scene, Solver, float4,
 };
 use crate::blend::multigrid::{self, Level, Passes};
 use crate::blend::regions::Region;
-use crate::cuda::{Buffer, Gpu, Grid, Image};
+use crate::cuda::{Buffer, Gpu, Grid, Kernel};
 use crate::error::Result;
 use crate::progress::Progress;
 
-static KERNELS: Image = kernel_image!("blend_multigrid");
-
-/// # Safety
-/// `scene` is the region's, on the device.
-pub unsafe fn solve(
+pub fn solve(
     gpu: &Gpu,
     scene: Scene,
     region: &Region,
@@ -62,10 +58,10 @@ pub unsafe fn solve(
     };
     let mut passes = Launches { gpu, networks, is_sparse, coarsest, solver, pixels, scalars };
 
-    passes.on_finest("blend_equations", pixels)?;
-    (0..levels.len() - 2).try_for_each(|level| passes.on_pair("blend_coarsen", level))?;
+    passes.on_finest(abi::blend_equations, pixels)?;
+    (0..levels.len() - 2).try_for_each(|level| passes.on_pair(abi::blend_coarsen, level))?;
     multigrid::solve(&mut passes, region, tolerance, progress)?;
-    passes.on_finest("blend_paint_solution", pixels)
+    passes.on_finest(abi::blend_paint_solution, pixels)
 }
 
 impl Pair {
@@ -95,15 +91,13 @@ impl Launches<'_> {
         patches(self.gpu, width as usize / 2, height as usize / 2)
     }
 
-    fn on_finest(&self, kernel: &'static str, grid: Grid) -> Result<()> {
-        // SAFETY: the kernels named to us take a `Solver`, which has a partial sum for each block.
-        unsafe { self.gpu.launch(KERNELS.kernel(kernel), grid, &self.solver) }
+    fn on_finest(&self, kernel: Kernel<Solver>, grid: Grid) -> Result<()> {
+        self.gpu.launch(kernel, grid, &self.solver)
     }
 
-    fn on_pair(&self, kernel: &'static str, level: usize) -> Result<()> {
+    fn on_pair(&self, kernel: Kernel<Pair>, level: usize) -> Result<()> {
         let pair = Pair::new(&self.networks[level..], self.is_sparse);
-        // SAFETY: the kernels named to us take a `Pair`, and stay within its margins.
-        unsafe { self.gpu.launch(KERNELS.kernel(kernel), self.quads(level), &pair) }
+        self.gpu.launch(kernel, self.quads(level), &pair)
     }
 }
 
@@ -113,7 +107,7 @@ impl Passes for Launches<'_> {
     }
 
     fn descend(&mut self, level: usize) -> Result<()> {
-        self.on_pair("blend_descend", level)
+        self.on_pair(abi::blend_descend, level)
     }
 
     fn solve_coarsest(&mut self) -> Result<()> {
@@ -124,20 +118,13 @@ impl Passes for Launches<'_> {
             levels: array::from_fn(|level| networks[level.min(count)]),
             count: count as i32,
         };
-        // SAFETY: the kernel is written for one such block, and stays within the levels' margins.
-        unsafe {
-            self.gpu.launch(
-                KERNELS.kernel("blend_solve_coarsest"),
-                Grid::new(1, COARSE_THREADS),
-                &job,
-            )
-        }
+        self.gpu.launch(abi::blend_solve_coarsest, Grid::new(1, COARSE_THREADS), &job)
     }
 
     fn ascend(&mut self, level: usize) -> Result<()> {
         match level {
-            0 => self.on_finest("blend_ascend_finest", self.quads(0)),
-            _ => self.on_pair("blend_ascend", level),
+            0 => self.on_finest(abi::blend_ascend_finest, self.quads(0)),
+            _ => self.on_pair(abi::blend_ascend, level),
         }
     }
 
@@ -146,7 +133,7 @@ impl Passes for Launches<'_> {
     }
 
     fn step(&mut self) -> Result<()> {
-        ["blend_turn", "blend_aim", "blend_move"]
+        [abi::blend_turn, abi::blend_aim, abi::blend_move]
             .into_iter()
             .try_for_each(|kernel| self.on_finest(kernel, self.pixels))
     }

@@ -1,11 +1,9 @@
 //! The two halves on the GPU. `kernels/srad_pair.cu` has the scheme.
 
 use crate::array::{Input, Output};
-use crate::cuda::{Gpu, Grid, Image};
+use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::Result;
-use crate::srad::abi::{Half, QUAD, THREADS};
-
-static KERNELS: Image = kernel_image!("srad_pair");
+use crate::srad::abi::{self, Half, QUAD, THREADS};
 
 pub fn find_terms(
     gpu: &Gpu,
@@ -17,8 +15,7 @@ pub fn find_terms(
     let pixels = gpu.input(image)?;
     let mirrors = terms.iter().map(|term| gpu.output(term)).collect::<Result<Vec<_>>>()?;
     let half = Half::new(|term| mirrors[term].ptr(), pixels.ptr(), width, image.len(), q0sqr);
-    // SAFETY: the mirrors are apart, and as long as the image.
-    unsafe { half.queue(gpu, "srad_find_quads", "srad_find_pixels") }?;
+    half.queue(gpu, abi::srad_find_quads, abi::srad_find_pixels)?;
     mirrors.into_iter().zip(terms).try_for_each(|(mirror, term)| gpu.deliver(mirror, term))
 }
 
@@ -32,8 +29,7 @@ pub fn apply_terms(
     let mirrors = terms.iter().map(|term| gpu.input(term)).collect::<Result<Vec<_>>>()?;
     let pixels = gpu.update(image)?;
     let half = Half::new(|term| mirrors[term].ptr(), pixels.ptr(), width, image.len(), lambda);
-    // SAFETY: the mirrors are as long as the image, and apart from it.
-    unsafe { half.queue(gpu, "srad_apply_quads", "srad_apply_pixels") }?;
+    half.queue(gpu, abi::srad_apply_quads, abi::srad_apply_pixels)?;
     gpu.deliver(pixels, image)
 }
 
@@ -50,21 +46,12 @@ impl Half {
     }
 
     /// Takes the kernel `by_quads` if every row of every array starts on 16 bytes.
-    ///
-    /// # Safety
-    /// Each array holds `pixels` floats, and those that the kernels write overlap no other.
-    unsafe fn queue(
-        &self,
-        gpu: &Gpu,
-        by_quads: &'static str,
-        by_pixels: &'static str,
-    ) -> Result<()> {
+    fn queue(&self, gpu: &Gpu, by_quads: Kernel<Self>, by_pixels: Kernel<Self>) -> Result<()> {
         let arrays = [self.east, self.west, self.north, self.south, self.coefficient, self.image];
         let is_round = self.width.is_multiple_of(QUAD as usize)
             && arrays.iter().all(|array| array.addr().is_multiple_of(16));
-        let kernel = KERNELS.kernel(if is_round { by_quads } else { by_pixels });
+        let kernel = if is_round { by_quads } else { by_pixels };
         let grid = Grid::new(self.pixels.div_ceil((QUAD * THREADS) as usize), THREADS);
-        // SAFETY: the grid has a thread for every four pixels, and our caller vouches for the arrays.
-        unsafe { gpu.launch(kernel, grid, self) }
+        gpu.launch(kernel, grid, self)
     }
 }

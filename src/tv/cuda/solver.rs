@@ -5,24 +5,12 @@ use std::ptr;
 
 use super::layout::{Layout, Side};
 use super::tiling::{Scheme, Work};
-use crate::cuda::{Buffer, Gpu, Grid, Image, Kernel};
+use crate::cuda::{Buffer, Gpu, Grid, Kernel};
 use crate::error::Result;
 use crate::tv::Job;
 use crate::tv::abi::*;
 use crate::tv::schedule::Round;
 use crate::tv::view::{Axis, View};
-
-static PATCHES: Image = kernel_image!("tv_2d_patches");
-static STRIPS: Image = kernel_image!("tv_2d_strips");
-static TILES: Image = kernel_image!("tv_3d");
-static TRANSFER: Image = kernel_image!("tv_transfer");
-
-/// A kernel's names, by the bits anisotropic and nonnegative.
-macro_rules! variants {
-    ($name:literal) => {
-        [concat!($name, "_00"), concat!($name, "_01"), concat!($name, "_10"), concat!($name, "_11")]
-    };
-}
 
 const THREADS: u32 = 256;
 
@@ -143,8 +131,7 @@ impl<'a> Solver<'a> {
                 rate: job.rate,
                 weights,
             };
-            // SAFETY: the state and the grid are made for this view; our caller vouches for the rest.
-            unsafe { self.gpu.launch(self.kernel(tiling.scheme, step), tiling.grid, &pass) }?;
+            self.gpu.launch(self.kernel(tiling.scheme, step), tiling.grid, &pass)?;
         }
         Ok(())
     }
@@ -155,7 +142,7 @@ impl<'a> Solver<'a> {
     /// `from` covers all the images.
     pub unsafe fn import(&self, from: &Fields, iterate: usize, to: Side) -> Result<()> {
         // SAFETY: passed on to our caller.
-        unsafe { self.transfer("tv_import", from, iterate, to, Selection::ALL) }
+        unsafe { self.transfer(tv_import, from, iterate, to, Selection::ALL) }
     }
 
     /// # Safety
@@ -168,14 +155,14 @@ impl<'a> Solver<'a> {
         selection: Selection,
     ) -> Result<()> {
         // SAFETY: passed on to our caller.
-        unsafe { self.transfer("tv_export", to, iterate, from, selection) }
+        unsafe { self.transfer(tv_export, to, iterate, from, selection) }
     }
 
     /// # Safety
     /// `fields` and the selection cover all the images.
     unsafe fn transfer(
         &self,
-        kernel: &'static str,
+        kernel: Kernel<Transfer>,
         fields: &Fields,
         iterate: usize,
         side: Side,
@@ -194,24 +181,21 @@ impl<'a> Solver<'a> {
             iterate: iterate as i32,
         };
         let grid = Grid::new(blocks * self.images, THREADS);
-        // SAFETY: the state and the grid are made for this view; our caller vouches for the rest.
-        unsafe { self.gpu.launch(TRANSFER.kernel(kernel), grid, &transfer) }
+        self.gpu.launch(kernel, grid, &transfer)
     }
 
-    fn kernel(&self, scheme: Scheme, step: &Step) -> Kernel {
+    fn kernel(&self, scheme: Scheme, step: &Step) -> Kernel<Pass> {
         let variant = 2 * usize::from(self.job.anisotropic) + usize::from(self.job.nonnegative);
         let is_short = step.round.len() < self.longest();
-        let (image, names) = match scheme {
-            Scheme::Patches => (&PATCHES, variants!("tv_patches")),
-            Scheme::Strips if is_short => (&STRIPS, variants!("tv_strips_general")),
-            Scheme::Strips if step.round.checks > 0 || step.is_last => {
-                (&STRIPS, variants!("tv_strips_checked"))
-            }
-            Scheme::Strips => (&STRIPS, variants!("tv_strips")),
-            Scheme::Tiles if is_short => (&TILES, variants!("tv_3d_general")),
-            Scheme::Tiles => (&TILES, variants!("tv_3d")),
+        let variants = match scheme {
+            Scheme::Patches => tv_patches,
+            Scheme::Strips if is_short => tv_strips_general,
+            Scheme::Strips if step.round.checks > 0 || step.is_last => tv_strips_checked,
+            Scheme::Strips => tv_strips,
+            Scheme::Tiles if is_short => tv_3d_general,
+            Scheme::Tiles => tv_3d,
         };
-        image.kernel(names[variant])
+        variants[variant]
     }
 
     fn state(&self, side: Side) -> *mut f32 {

@@ -277,6 +277,10 @@ impl Driver {
                     self.objects.get_mut(&a).unwrap().shared_bytes = int(c);
                 }
             }
+            "cuOccupancyMaxActiveBlocksPerMultiprocessor" => {
+                self.object("function", b);
+                put(a, (2048 / int(c)).min(SHARED_BYTES / d.max(1)) as i32);
+            }
             "cuLaunchKernelEx" => self.launch(&*(a as *const Launch), b),
             _ => panic!("the double has yet to learn {function}"),
         }
