@@ -7,6 +7,13 @@
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
+// Lets a kernel take its parameter's address without a copy to the stack. Pascal lacks this.
+#if __CUDA_ARCH__ >= 700
+#define GRID_CONSTANT __grid_constant__
+#else
+#define GRID_CONSTANT
+#endif
+
 // From Hopper on, a kernel is let start while the one before it in the stream still drains. So
 // every kernel must call this before it touches global memory, and before any thread returns.
 __device__ __forceinline__ void follow_stream() {

@@ -127,10 +127,10 @@ __device__ __forceinline__ void iterate_patch(const Pass &pass, WarpShared *shar
   part.store((pass.iterations - 1) % 2);
 }
 
-#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME)                               \
-  extern "C" __global__ void __launch_bounds__((PATCH_WARPS * WARP), 1)      \
-      NAME##_##ANISOTROPIC##NONNEGATIVE(const __grid_constant__ Pass pass) { \
-    extern __shared__ WarpShared shared[];                                   \
-    iterate_patch<ANISOTROPIC, NONNEGATIVE>(pass, shared);                   \
+#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME)                           \
+  extern "C" __global__ void __launch_bounds__((PATCH_WARPS * WARP), 1)  \
+      NAME##_##ANISOTROPIC##NONNEGATIVE(const GRID_CONSTANT Pass pass) { \
+    extern __shared__ WarpShared shared[];                               \
+    iterate_patch<ANISOTROPIC, NONNEGATIVE>(pass, shared);               \
   }
 FOR_EACH_VARIANT(KERNEL, tv_patches)

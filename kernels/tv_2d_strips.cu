@@ -166,7 +166,7 @@ __device__ __forceinline__ void walk_strip(const Pass &pass, Shared &shared) {
 
 #define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, KIND)                                            \
   extern "C" __global__ void __launch_bounds__((STRIP_WARPS * WARP), STRIPS_PER_MULTIPROCESSOR) \
-      NAME##_##ANISOTROPIC##NONNEGATIVE(const __grid_constant__ Pass pass) {                    \
+      NAME##_##ANISOTROPIC##NONNEGATIVE(const GRID_CONSTANT Pass pass) {                        \
     __shared__ Shared shared;                                                                   \
     walk_strip<ANISOTROPIC, NONNEGATIVE, KIND>(pass, shared);                                   \
   }

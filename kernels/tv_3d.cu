@@ -222,11 +222,11 @@ __device__ __forceinline__ void march_tile(const Pass &pass, WarpShared *shared)
   if (pass.checks) tally.hand_in(pass, share.image, 0);
 }
 
-#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, GENERAL)                      \
-  extern "C" __global__ void __launch_bounds__((TILE_WARPS * WARP), 1)       \
-      NAME##_##ANISOTROPIC##NONNEGATIVE(const __grid_constant__ Pass pass) { \
-    extern __shared__ WarpShared shared[];                                   \
-    march_tile<ANISOTROPIC, NONNEGATIVE, GENERAL>(pass, shared);             \
+#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, GENERAL)                  \
+  extern "C" __global__ void __launch_bounds__((TILE_WARPS * WARP), 1)   \
+      NAME##_##ANISOTROPIC##NONNEGATIVE(const GRID_CONSTANT Pass pass) { \
+    extern __shared__ WarpShared shared[];                               \
+    march_tile<ANISOTROPIC, NONNEGATIVE, GENERAL>(pass, shared);         \
   }
 FOR_EACH_VARIANT(KERNEL, tv_3d, false)
 // A little slower, but it can do a short pass.
