@@ -110,8 +110,10 @@ fn survey_row<'a, const CHANNELS: usize>(
 ) {
     const STRIP: usize = 64;
     let colour_bytes = [array::from_fn::<u8, CHANNELS, _>(|at| if at < 3 { !0 } else { 0 }); CELL];
+    // On the heap, since the caller's stack may be as small as 16 KiB.
+    let mut folded = vec![[[0; CHANNELS]; CELL]; STRIP];
     for (strip, cells) in cells.chunks_mut(STRIP).enumerate() {
-        let mut folded = [[[0; CHANNELS]; CELL]; STRIP];
+        folded.as_flattened_mut().as_flattened_mut().fill(0);
         for line in lines.clone() {
             let bytes = folded.as_flattened_mut().as_flattened_mut();
             let line = &line[strip * bytes.len()..];
