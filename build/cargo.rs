@@ -1,6 +1,7 @@
 //! What Cargo tells a build script, and is told by it.
 
 use std::env;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 pub fn out_dir() -> PathBuf {
@@ -19,6 +20,11 @@ pub fn setting(name: &str) -> Option<String> {
 
 pub fn watch(path: impl AsRef<Path>) {
     println!("cargo::rerun-if-changed={}", path.as_ref().display());
+}
+
+/// Gives the crate a value for `env!`.
+pub fn define(name: &str, value: impl Display) {
+    println!("cargo::rustc-env={name}={value}");
 }
 
 pub fn warn(message: &str) {

@@ -27,12 +27,17 @@ pub fn choose(known: &[Chip]) -> Vec<Chip> {
     chips
 }
 
-/// Machine code for each chip, and PTX of the oldest and the newest. The driver compiles the newest
-/// PTX that fits. So later chips get modern code, while `CUDA_FORCE_PTX_JIT=1` makes those in
-/// between run the oldest chip's code, which is how that is tested.
+/// The oldest and the newest. The driver compiles the newest PTX that fits. So later chips get
+/// modern code, while `CUDA_FORCE_PTX_JIT=1` makes those in between run the oldest chip's code,
+/// which is how that is tested.
+pub fn with_ptx(chips: &[Chip]) -> Vec<Chip> {
+    let is_at_an_end = |chip: &Chip| [chips.first(), chips.last()].contains(&Some(chip));
+    chips.iter().copied().filter(is_at_an_end).collect()
+}
+
 pub fn nvcc_flags(chips: &[Chip]) -> Vec<String> {
     let flag = |chip| {
-        let has_ptx = [chips.first(), chips.last()].contains(&Some(chip));
+        let has_ptx = with_ptx(chips).contains(chip);
         let ptx = if has_ptx { format!(",compute_{chip}") } else { String::new() };
         format!("-gencode=arch=compute_{chip},code=[sm_{chip}{ptx}]")
     };

@@ -19,14 +19,20 @@ pub fn build() {
     cargo::watch("include/legacy");
     let out = cargo::out_dir();
     let units = abi::units(&out);
-    let nvcc = Nvcc::find();
-    println!("cargo::rustc-env=RECORE_HAS_KERNELS={}", u8::from(nvcc.is_some()));
-    println!("cargo::rustc-env=RECORE_CUDA_MAJOR={}", nvcc.as_ref().map_or(0, Nvcc::major_version));
-    let rows = match nvcc {
-        Some(nvcc) => Compiler::new(nvcc, &out).build_all(&units),
-        None => leave_empty(&units),
-    };
+    let compiler = Nvcc::find().map(|nvcc| Compiler::new(nvcc, &out));
+    describe(compiler.as_ref());
+    let rows = compiler.map_or_else(|| leave_empty(&units), |it| it.build_all(&units));
     fs::write(out.join("kernel_resources.tsv"), resources::HEADER.to_owned() + &rows).unwrap();
+}
+
+/// Tells the library which drivers and GPUs its kernels fit.
+fn describe(compiler: Option<&Compiler>) {
+    let list = |chips: &[Chip]| chips.iter().map(Chip::to_string).collect::<Vec<_>>().join(" ");
+    let chips = compiler.map_or(&[][..], |it| &it.chips);
+    cargo::define("RECORE_HAS_KERNELS", u8::from(compiler.is_some()));
+    cargo::define("RECORE_CUDA_MAJOR", compiler.map_or(0, |it| it.nvcc.major_version()));
+    cargo::define("RECORE_NATIVE_CHIPS", list(chips));
+    cargo::define("RECORE_PTX_CHIPS", list(&chips::with_ptx(chips)));
 }
 
 fn leave_empty(units: &[PathBuf]) -> String {

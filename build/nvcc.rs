@@ -47,7 +47,7 @@ fn find_path() -> Option<PathBuf> {
     }
     let home = cargo::setting("CUDA_HOME").map(|home| Path::new(&home).join("bin"));
     let path = env::var_os("PATH").unwrap_or_default();
-    let usual = ["/usr/local/cuda/bin", ".tools/cuda/nvidia/cu13/bin", ".tools/release/bin"];
+    let usual = ["/usr/local/cuda/bin", ".tools/cuda/nvidia/cu13/bin", ".tools/portable/bin"];
     let folders = home.into_iter().chain(env::split_paths(&path)).chain(usual.map(PathBuf::from));
     folders.map(|folder| folder.join("nvcc")).find(|nvcc| nvcc.is_file())
 }
