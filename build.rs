@@ -18,9 +18,9 @@ fn main() {
 }
 
 fn link_driver_forwarder() {
-    cargo::watch("src/cuda/driver.c");
+    cargo::watch("src/cuda/driver/forward.c");
     cc::Build::new()
-        .file("src/cuda/driver.c")
+        .file("src/cuda/driver/forward.c")
         .flag("-fvisibility=hidden")
         .link_lib_modifier("+whole-archive")
         .compile("recore_driver");

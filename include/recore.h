@@ -50,6 +50,22 @@ typedef enum recore_backend {
   RECORE_BACKEND_CUDA = 2,
 } recore_backend;
 
+// A GPU, as `recore_describe_device` finds it.
+typedef struct recore_device_info {
+  // The size of this struct. Later releases may add fields at its end.
+  size_t size;
+  int64_t memory_bytes;
+  // The newest CUDA that the driver supports, such as 12040 for 12.4.
+  int32_t driver_version;
+  // Its compute capability.
+  int32_t major;
+  int32_t minor;
+  // A `recore_code`.
+  int32_t code;
+  // Ends in NUL.
+  char name[256];
+} recore_device_info;
+
 // Where a job runs.
 typedef struct recore_placement {
   // A `recore_backend`. Default: `RECORE_BACKEND_AUTO`.
@@ -195,6 +211,10 @@ enum recore_status recore_last_status(void);
 // Why this thread's latest call failed, or "" if it did not. Valid until the thread's next call.
 const char *recore_last_error(void);
 
+// 0 if this thread's latest call left all its arrays as they were, 1 if it may have written to any.
+// After a failure, that tells whether the input of a call in place is still whole.
+int32_t recore_last_call_wrote(void);
+
 // The back end that ran this thread's latest successful job; `RECORE_BACKEND_AUTO` before any.
 enum recore_backend recore_last_backend(void);
 
@@ -204,7 +224,12 @@ enum recore_status recore_check_backend(int32_t backend);
 // The number of GPUs. If it is 0, `recore_last_error` says why.
 int32_t recore_device_count(void);
 
-// Waits for the GPU, then frees the device memory and pinned buffers that are kept between calls.
+// Describes a GPU, without making a context on it. `size` is `sizeof(recore_device_info)`.
+enum recore_status recore_describe_device(int32_t device,
+                                          struct recore_device_info *info,
+                                          size_t size);
+
+// Waits for recore's jobs on the GPU, then frees the device memory and pinned buffers that are kept between calls.
 enum recore_status recore_release_memory(void);
 
 // How many CPU threads a job may use, the caller's included.

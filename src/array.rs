@@ -6,13 +6,16 @@ use std::ops::{Deref, Range};
 
 use bytemuck::Pod;
 
-use crate::cpu;
-use crate::cuda::{self, Place};
+use crate::cuda::{self, Place, Places};
 use crate::error::Result;
+use crate::{call, cpu};
 
 /// No array can be larger than x86-64's usual address space. The bound also keeps every later
 /// product of a size and a small factor clear of overflow.
 const MAX_BYTES: usize = 1 << 47;
+/// Systems keep the first page free, and the upper half for themselves. An address in either is most
+/// likely a number that was passed for a pointer.
+const ADDRESSES: Range<usize> = 4096..isize::MAX as usize;
 
 /// The part of an array that does not depend on its element type.
 #[derive(Clone, Copy)]
@@ -31,6 +34,18 @@ impl Span {
     }
 }
 
+/// Refuses a pointer that cannot be memory of any kind.
+#[inline]
+pub fn check_address<T>(name: &str, start: *const T) -> Result<()> {
+    require!(!start.is_null(), "{name} is null");
+    require!(ADDRESSES.contains(&start.addr()), "{name} is {start:p}, which is not memory");
+    Ok(())
+}
+
+pub fn places(arrays: &[&Span]) -> impl Places {
+    arrays.iter().map(|array| (array.name, array.place))
+}
+
 /// An array that the call reads. It may overlap an [`Output`].
 #[derive(Clone, Copy)]
 pub struct Input<T> {
@@ -44,7 +59,7 @@ impl<T: Pod> Input<T> {
     /// this call changes them while the value lives.
     #[inline]
     pub unsafe fn new(name: &'static str, start: *const T, extents: &[usize]) -> Result<Self> {
-        require!(!start.is_null(), "{name} is null");
+        check_address(name, start)?;
         require!(start.is_aligned(), "{name} is not aligned to {} bytes", align_of::<T>());
         let bytes = extents
             .iter()
@@ -127,7 +142,7 @@ impl<T: Pod> Output<T> {
         Self(self.0.part(range))
     }
 
-    /// The elements, for the CPU.
+    /// The elements, for the CPU. From here on, the call counts as having written.
     ///
     /// # Safety
     /// No other slice of an overlapping array lives as long as this one does.
@@ -137,6 +152,7 @@ impl<T: Pod> Output<T> {
     )]
     pub unsafe fn as_mut_slice(&self) -> &mut [T] {
         assert!(self.place.host_can_reach());
+        call::note_write();
         // SAFETY: `new` checked the pointer, its caller vouched for the length, and ours for aliasing.
         unsafe { std::slice::from_raw_parts_mut(self.as_mut_ptr(), self.len()) }
     }

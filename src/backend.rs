@@ -1,20 +1,15 @@
 //! Decides which back end runs a job, and falls back from the GPU to the CPU.
 
 use std::cell::Cell;
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Pod;
 
-use crate::array::{Output, Span};
+use crate::array::{Output, Span, places};
+use crate::call;
 use crate::cuda::{self, Gpu, Place, Stream};
 use crate::error::{Error, Kind, Result, print_line};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backend {
-    Cpu,
-    Cuda,
-}
+pub use crate::settings::Backend;
 
 /// Where the caller wants a job to run. The default is what the original entry points use.
 #[derive(Clone, Copy, Default)]
@@ -62,7 +57,7 @@ impl Placement {
         let gpu_suits = managed || host_data == HostData::FasterOnGpu;
         if demanded.map_or(gpu_suits, |backend| backend == Backend::Cuda) {
             let mut output_touched = false;
-            let outcome = Gpu::open(self.device, self.stream, arrays).and_then(|gpu| {
+            let outcome = Gpu::open(self.device, self.stream, places(arrays)).and_then(|gpu| {
                 let outcome = on_gpu(&gpu);
                 output_touched = gpu.has_touched_output();
                 if outcome.as_ref().is_err_and(|error| error.kind == Kind::OutOfMemory) {
@@ -84,10 +79,19 @@ impl Placement {
         on_cpu().inspect(|_| LAST.set(Some(Backend::Cpu)))
     }
 
+    /// Comes before a job that ends in [`Self::store`]. Refuses now what that would refuse.
+    pub fn check_store(&self, output: &Span) -> Result<()> {
+        if output.place == Place::Pageable {
+            return Ok(());
+        }
+        let gpu = Gpu::open(None, self.stream, places(&[output]))?;
+        gpu.must_wait(format_args!("{} is filled from the host", output.name))
+    }
+
     /// Stores a few results of a finished job, wherever the caller keeps them.
     pub fn store<T: Pod>(&self, values: &[T], output: &Output<T>) -> Result<()> {
         if !output.place.host_can_reach() {
-            return Gpu::open(None, self.stream, &[output])?.store(values, output);
+            return Gpu::open(None, self.stream, places(&[output]))?.store(values, output);
         }
         self.wait_for_writers(&[output])?;
         // SAFETY: the job is over, so none of its slices is left.
@@ -108,7 +112,7 @@ impl Placement {
         if self.backend.is_some() || host_data == HostData::NeverMoves {
             return Ok(self.backend);
         }
-        demanded_by_environment()
+        call::backend()
     }
 
     /// Work queued on the stream may still be writing pinned or managed memory.
@@ -116,22 +120,7 @@ impl Placement {
         if arrays.iter().all(|array| array.place == Place::Pageable) {
             return Ok(());
         }
-        Gpu::open(None, self.stream, arrays)?.wait()
-    }
-}
-
-fn demanded_by_environment() -> Result<Option<Backend>> {
-    // SAFETY: the name ends in NUL. As in any C library, the process must not change its
-    // environment while another thread is in a call.
-    let value =
-        unsafe { libc::getenv(c"RECORE_BACKEND".as_ptr()).as_ref().map(|it| CStr::from_ptr(it)) };
-    match value.map_or(&b""[..], CStr::to_bytes) {
-        b"" | b"auto" => Ok(None),
-        b"cpu" => Ok(Some(Backend::Cpu)),
-        b"cuda" => Ok(Some(Backend::Cuda)),
-        other => {
-            Err(invalid!("RECORE_BACKEND is \"{}\", not auto, cuda or cpu", other.escape_ascii()))
-        }
+        Gpu::open(None, self.stream, places(arrays))?.wait()
     }
 }
 

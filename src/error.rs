@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Deref;
 
+use crate::os;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +23,7 @@ pub enum Kind {
     Internal,
 }
 
-/// Boxed, so that a success travels in registers: on a small call, moving results about shows.
+/// Boxed, so that a `Result` fits in registers. That shows in the time of a small call.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Cause>);
 
@@ -66,9 +68,6 @@ macro_rules! require {
     };
 }
 
-/// Writes one line to stderr without taking a lock, which a forked child might never get.
 pub fn print_line(line: fmt::Arguments<'_>) {
-    let line = format!("recore: {line}\n");
-    // SAFETY: the pointer and length describe `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    os::write_to_stderr(&format!("recore: {line}\n"));
 }

@@ -4,6 +4,8 @@
 //! and `cpu` serve all cores and know none. See `docs/architecture.md`.
 
 #[macro_use]
+mod os;
+#[macro_use]
 mod error;
 #[macro_use]
 mod cpu;
@@ -12,8 +14,12 @@ mod cuda;
 
 mod array;
 mod backend;
+mod call;
+mod mirror;
 mod per_process;
 mod progress;
+mod settings;
+mod tuning;
 
 mod blend;
 mod boxcount;

@@ -4,6 +4,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::os;
+
 /// A lazily made global behind a mutex. A forked child gets a fresh one: the parent's may be locked
 /// by a thread that the child lacks, and its threads and CUDA handles are dead there.
 pub struct PerProcess<T> {
@@ -21,7 +23,7 @@ impl<T: Default + Send> PerProcess<T> {
     }
 
     pub fn lock(&'static self) -> MutexGuard<'static, T> {
-        let forks = forks_so_far();
+        let forks = FORKS.load(Ordering::Relaxed);
         loop {
             let seen = self.current.load(Ordering::Acquire);
             // SAFETY: a published instance is never freed.
@@ -44,25 +46,16 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Differs between a process and each of its ancestors, and costs no system call.
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
-/// Differs between a process and each of its ancestors, and costs no system call.
-fn forks_so_far() -> u64 {
-    FORKS.load(Ordering::Relaxed)
+extern "C" fn count_fork() {
+    FORKS.fetch_add(1, Ordering::Relaxed);
 }
 
-/// Runs as the library loads. On first use would be too late for a fork that is already under way.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static PREPARE_FOR_FORKS: extern "C" fn() = {
-    extern "C" fn in_child() {
-        FORKS.fetch_add(1, Ordering::Relaxed);
-    }
-    extern "C" fn on_load() {
-        // SAFETY: the handler only touches an atomic.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        // Our dependencies would make these on first use, under locks that a fork could leave held.
-        let _ = (fearless_simd::Level::new(), crossbeam_epoch::default_collector());
-    }
-    on_load
-};
+// On first use would be too late for a fork that is already under way.
+on_load!(|| {
+    os::on_fork(count_fork);
+    // Our dependencies would make these on first use, under locks that a fork could leave held.
+    let _ = (fearless_simd::Level::new(), crossbeam_epoch::default_collector());
+});

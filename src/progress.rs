@@ -1,9 +1,10 @@
 //! Tells the caller how far a long job is, and lets the caller cancel it.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::call;
 use crate::cuda::Gpu;
 use crate::error::{Error, Kind, Result};
 use crate::per_process::lock;
@@ -15,16 +16,17 @@ const WORK_BETWEEN_WAITS: u64 = 1 << 32;
 const LEAST_QUEUED: u64 = 1 << 22;
 
 /// Gets the fraction done, and returns whether to go on.
-pub type Callback = Box<dyn Fn(f64) -> bool + Sync>;
+pub type Callback = Box<dyn Fn(f64) -> bool + Send + Sync>;
 
 /// Work is counted in updates of one pixel. Any thread may count, but the callback only ever runs
 /// on the thread that made the call: Python and MATLAB allow no other.
 #[derive(Default)]
-pub struct Progress(Option<Listener>);
+pub struct Progress(Option<Arc<Listener>>);
 
 struct Listener {
     callback: Callback,
-    caller: libc::pthread_t,
+    caller: usize,
+    /// 0 until the job has begun.
     total: AtomicU64,
     done: AtomicU64,
     queued: AtomicU64,
@@ -34,15 +36,19 @@ struct Listener {
 
 impl Progress {
     pub fn new(callback: Callback) -> Self {
-        Self(Some(Listener {
+        let listener = Arc::new(Listener {
             callback,
             caller: this_thread(),
-            total: AtomicU64::new(1),
+            total: AtomicU64::new(0),
             done: AtomicU64::new(0),
             queued: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             last_report: Mutex::new(Instant::now()),
-        }))
+        });
+        // The caller must be able to cancel also while it only waits for its helpers.
+        let weak = Arc::downgrade(&listener);
+        call::set_poll(move || weak.upgrade().iter().for_each(|it| it.report_if_due()));
+        Self(Some(listener))
     }
 
     /// Starts the count and reports 0. `total` is the most work that the job may take.
@@ -58,11 +64,7 @@ impl Progress {
     pub fn advance(&self, work: u64) -> Result<()> {
         let Some(listener) = &self.0 else { return Ok(()) };
         listener.done.fetch_add(work, Relaxed);
-        if this_thread() == listener.caller
-            && lock(&listener.last_report).elapsed() >= PAUSE_BETWEEN_REPORTS
-        {
-            listener.report();
-        }
+        listener.report_if_due();
         self.check()
     }
 
@@ -75,7 +77,9 @@ impl Progress {
             return Ok(());
         }
         listener.queued.store(0, Relaxed);
-        gpu.wait()?;
+        if !gpu.is_captured() {
+            gpu.wait()?;
+        }
         self.advance(0)
     }
 
@@ -91,6 +95,13 @@ impl Progress {
 }
 
 impl Listener {
+    fn report_if_due(&self) {
+        let may_report = this_thread() == self.caller && self.total.load(Relaxed) > 0;
+        if may_report && lock(&self.last_report).elapsed() >= PAUSE_BETWEEN_REPORTS {
+            self.report();
+        }
+    }
+
     fn report(&self) {
         let fraction = self.done.load(Relaxed) as f64 / self.total.load(Relaxed) as f64;
         if !self.cancelled.load(Relaxed) && !(self.callback)(fraction.min(1.0)) {
@@ -100,7 +111,8 @@ impl Listener {
     }
 }
 
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: has no preconditions.
-    unsafe { libc::pthread_self() }
+/// Differs between living threads. `thread::current` would allocate on a thread of the host's.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-const FORWARDER: &str = "../src/cuda/driver.c";
+const FORWARDER: &str = "../src/cuda/driver/forward.c";
 /// What tests call, besides all that recore does.
-const FOR_TESTS: &str = "cuMemAllocManaged cuCtxCreate_v2 cuDevicePrimaryCtxReset_v2";
+const FOR_TESTS: &str = "cuDriverGetVersion cuCtxSynchronize cuMemAllocManaged cuCtxCreate_v2 cuDevicePrimaryCtxReset_v2";
 const NEW_IN_CUDA_12: [&str; 2] = ["cuCtxGetId", "cuLaunchKernelEx"];
 
 fn main() {

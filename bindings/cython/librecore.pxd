@@ -25,6 +25,15 @@ cdef extern from "recore.h" nogil:
     RECORE_BACKEND_CPU # = 1,
     RECORE_BACKEND_CUDA # = 2,
 
+  ctypedef struct recore_device_info:
+    size_t size;
+    int64_t memory_bytes;
+    int32_t driver_version;
+    int32_t major;
+    int32_t minor;
+    int32_t code;
+    char name[256];
+
   ctypedef struct recore_placement:
     int32_t backend;
     int32_t device;
@@ -98,11 +107,15 @@ cdef extern from "recore.h" nogil:
 
   const char *recore_last_error();
 
+  int32_t recore_last_call_wrote();
+
   recore_backend recore_last_backend();
 
   recore_status recore_check_backend(int32_t backend);
 
   int32_t recore_device_count();
+
+  recore_status recore_describe_device(int32_t device, recore_device_info *info, size_t size);
 
   recore_status recore_release_memory();
 

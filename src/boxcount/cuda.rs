@@ -3,13 +3,11 @@
 use super::abi::{self, BOX_CHUNK, BOX_PACK_ROWS, BOX_THREADS, BoxCoarsen, BoxPack};
 use super::{Settings, Shape};
 use crate::array::Input;
-use crate::cuda::{Gpu, Grid};
+use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::{Error, Kind, Result};
 
 /// Larger slabs are no faster: packing one takes a sixtieth of the time that sending it does.
 const SLAB_BYTES: usize = 256 << 20;
-/// Evens out the end of a launch: on odd shapes, 4% faster than 32.
-const BLOCKS_PER_MULTIPROCESSOR: usize = 128;
 /// One block gets through a level of this many words sooner than another launch would start.
 const WORDS_FOR_ONE_BLOCK: usize = 2 * BOX_THREADS as usize;
 /// Kernels index their work with 32 bits, which is enough for a cube of 256 GiB.
@@ -17,6 +15,7 @@ const MAX_INDEX: usize = i32::MAX as usize;
 
 /// At least `shape.levels()` counts.
 pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> Result<Vec<u64>> {
+    gpu.must_wait("the counts go through the host")?;
     settings.progress.begin(grid.len() as u64)?;
     let levels = shape.levels().max(2);
     let (odd_words, even_words) = (words(shape.at_level(1)), words(shape.at_level(2)));
@@ -50,7 +49,7 @@ pub fn count(gpu: &Gpu, grid: &Input<u8>, shape: Shape, settings: &Settings) -> 
         let new_words = words(shape.at_level(level));
         let (grid, climbed) = match new_words {
             ..=WORDS_FOR_ONE_BLOCK => (Grid::new(1, BOX_THREADS), levels - level),
-            _ => (grid_for(gpu, new_words), 1),
+            _ => (grid_for(gpu, abi::box_coarsen, new_words)?, 1),
         };
         let extents = shape.at_level(level - 1).0;
         let counts = counts.ptr().wrapping_add(level);
@@ -124,16 +123,15 @@ fn pack(
         bands: bands as u32,
         items: items as u32,
     };
-    gpu.launch(
-        [abi::box_pack, abi::box_pack_skewed][skewed][rank - 2],
-        grid_for(gpu, items),
-        &arguments,
-    )
+    let kernel = [abi::box_pack, abi::box_pack_skewed][skewed][rank - 2];
+    gpu.launch(kernel, grid_for(gpu, kernel, items)?, &arguments)
 }
 
-fn grid_for(gpu: &Gpu, threads: usize) -> Grid {
-    let most = gpu.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR;
-    Grid::new(threads.div_ceil(BOX_THREADS as usize).min(most), BOX_THREADS)
+/// A thread for each item, up to some waves of blocks. Past that, a thread takes several.
+fn grid_for<Job>(gpu: &Gpu, kernel: Kernel<Job>, items: usize) -> Result<Grid> {
+    let wave = gpu.multiprocessors() * gpu.resident_blocks(kernel, BOX_THREADS, 0)?;
+    let blocks = items.div_ceil(BOX_THREADS as usize).min(wave * gpu.tuning().box_waves);
+    Ok(Grid::new(blocks, BOX_THREADS))
 }
 
 fn words(level: Shape) -> usize {

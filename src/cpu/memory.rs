@@ -6,8 +6,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{for_each, try_for_each};
 use crate::error::{Error, Kind, Result};
+use crate::os::{self, HUGE_PAGE_BYTES};
 
-const HUGE_PAGE: usize = 2 << 20;
 /// Bytes that take a thread about as long to copy as to ask another for help.
 const LEAST_COPY: usize = 64 << 10;
 /// Several for each thread, since one that is late or slow would hold up the rest.
@@ -29,7 +29,7 @@ pub fn zeroed_while<T: Zeroable + Send>(
         Error::new(Kind::OutOfMemory, format!("could not allocate {mebibytes} MiB of host memory"))
     })?;
     let spare = &mut buffer.spare_capacity_mut()[..len];
-    prefer_huge_pages(spare);
+    os::prefer_huge_pages(spare);
     // The first touch of a page is most of its cost, so the threads share that.
     try_for_each(spare.chunks_mut(elements_per_task::<T>()), |chunk| {
         chunk.fill_with(MaybeUninit::zeroed);
@@ -43,23 +43,14 @@ pub fn zeroed_while<T: Zeroable + Send>(
 /// `to.copy_from_slice(from)`, on all threads.
 pub fn copy<T: Pod + Send + Sync>(from: &[T], to: &mut [T]) {
     assert_eq!(from.len(), to.len());
-    let chunk =
-        (size_of_val(from) / COPY_TASKS).clamp(LEAST_COPY, HUGE_PAGE).div_ceil(size_of::<T>());
+    let chunk = (size_of_val(from) / COPY_TASKS)
+        .clamp(LEAST_COPY, HUGE_PAGE_BYTES)
+        .div_ceil(size_of::<T>());
     for_each(from.chunks(chunk).zip(to.chunks_mut(chunk)), |(from, to)| to.copy_from_slice(from));
 }
 
 fn elements_per_task<T>() -> usize {
-    HUGE_PAGE.div_ceil(size_of::<T>())
-}
-
-fn prefer_huge_pages<T>(buffer: &mut [T]) {
-    let bytes = buffer.as_mut_ptr_range();
-    let (start, end) = (bytes.start.addr().next_multiple_of(HUGE_PAGE), bytes.end.addr());
-    let length = end.saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
-    if length > 0 {
-        // SAFETY: the range lies inside `buffer`, and the advice leaves its contents alone.
-        unsafe { libc::madvise(bytes.start.with_addr(start).cast(), length, libc::MADV_HUGEPAGE) };
-    }
+    HUGE_PAGE_BYTES.div_ceil(size_of::<T>())
 }
 
 /// Asks for the cache line at an address, which need not be valid.

@@ -1,13 +1,15 @@
 //! What every CPU back end needs: threads, SIMD chosen at run time, and memory that can fail.
 
-mod crew;
 mod float_mode;
 mod memory;
 mod pool;
+mod share;
 
 pub use float_mode::FloatMode;
 pub use memory::{copy, prefetch, zeroed, zeroed_while};
-pub use pool::{for_each, set_threads, split_evenly, threads, try_for_each};
+pub use pool::{for_each, set_threads, split_evenly, try_for_each};
+
+pub use crate::call::threads;
 
 /// Compiles an expression once per instruction set and runs the best that this CPU has.
 /// Whatever it calls must be `#[inline(always)]` to share in that.

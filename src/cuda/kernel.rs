@@ -10,8 +10,8 @@ use cust::function::FunctionAttribute;
 use cust::module::Module;
 use cust::sys;
 
+use super::Gpu;
 use super::driver::{LaunchAttribute, LaunchConfig, failure};
-use super::{Gpu, device_count};
 use crate::error::Result;
 use crate::per_process::lock;
 
@@ -117,7 +117,7 @@ impl Gpu {
         arguments: &Arguments,
     ) -> Result<()> {
         /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: hides most of the gap between
-        /// two kernels, which is as long as a small kernel itself.
+        /// two kernels, which is as long as a small kernel itself. Graphs take it only from CUDA 12.3 on.
         static START_EARLY: LaunchAttribute = LaunchAttribute { id: 6, padding: 0, value: [1; 16] };
 
         require!(grid.blocks <= i32::MAX as usize, "the job is too large for the GPU");
@@ -128,7 +128,7 @@ impl Gpu {
             shared_bytes: grid.shared_bytes as u32,
             stream: self.stream.0,
             attributes: &START_EARLY,
-            attribute_count: function.may_start_early.into(),
+            attribute_count: (function.may_start_early && !self.is_captured).into(),
         };
         let mut parameters = [ptr::from_ref(arguments).cast_mut().cast()];
         // SAFETY: the arguments are of the kernel's type, and the driver copies them before it returns.
@@ -175,7 +175,6 @@ impl Gpu {
         let module = match loaded.modules.entry(ptr::from_ref(image).addr()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                device_count()?; // Says so if the image is empty.
                 let module = Module::from_fatbin(image.fatbin, &[]);
                 entry.insert(module.map_err(failure("cuModuleLoadDataEx"))?)
             }

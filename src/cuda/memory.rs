@@ -1,17 +1,15 @@
 //! Device memory, from a pool of the driver's that is private to recore and ordered by stream.
 
 use std::collections::BTreeMap;
-use std::{env, ptr};
+use std::ptr;
 
 use bytemuck::Pod;
-use cust::device::Device;
 use cust::sys;
 
-use super::driver::failure;
-use super::{Gpu, Order, context};
-use crate::cpu;
+use super::{Device, Gpu, Order};
 use crate::error::{Kind, Result};
 use crate::per_process::PerProcess;
+use crate::{call, cpu, settings};
 
 /// By default, this fraction of a device's memory may stay with recore between calls.
 const KEPT_FRACTION: usize = 8;
@@ -22,7 +20,7 @@ const POOL_OVERHEAD: usize = 64 << 20;
 static POOLS: PerProcess<BTreeMap<sys::CUdevice, Pool>> = PerProcess::new();
 
 /// Allocations that a lost context could not free. They would outlive even `cudaDeviceReset`.
-static ORPHANS: PerProcess<Vec<sys::CUdeviceptr>> = PerProcess::new();
+static LEFTOVERS: PerProcess<Vec<sys::CUdeviceptr>> = PerProcess::new();
 
 #[derive(Clone, Copy)]
 pub struct Pool(sys::CUmemoryPool);
@@ -36,27 +34,27 @@ impl Pool {
     /// For a new context. `None` on the few devices without pools, such as some virtual GPUs.
     pub(super) fn of(device: Device) -> Result<Option<Self>> {
         let supported = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
-        if context::attribute(device, supported)? == 0 {
+        if device.attribute(supported)? == 0 {
             return Ok(None);
         }
         let mut pools = POOLS.lock();
-        if let Some(&pool) = pools.get(&device.as_raw()) {
+        if let Some(&pool) = pools.get(&device.handle()) {
             // Most likely the device was reset, by someone who wants its memory back.
-            free_orphans();
+            free_leftovers();
             return pool.trim().map(|()| Some(pool));
         }
-        Ok(Some(*pools.entry(device.as_raw()).or_insert(Self::new(device)?)))
+        Ok(Some(*pools.entry(device.handle()).or_insert(Self::new(device)?)))
     }
 
     fn new(device: Device) -> Result<Self> {
-        let total = device.total_memory().map_err(failure("cuDeviceTotalMem"))?;
-        let mut kept = mebibytes_in("RECORE_CACHE_MIB").unwrap_or(total / KEPT_FRACTION) as u64;
+        let share = device.memory_bytes()? / KEPT_FRACTION;
+        let mut kept = settings::device_cache_limit().unwrap_or(share) as u64;
         let properties = sys::CUmemPoolProps {
             allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
             handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
             location: sys::CUmemLocation {
                 type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-                id: device.as_raw(),
+                id: device.handle(),
             },
             win32SecurityAttributes: ptr::null_mut(),
             reserved: [0; 64],
@@ -72,30 +70,26 @@ impl Pool {
         Ok(Self(pool))
     }
 
-    /// Spares what is in use, and what was freed on a stream that has not been waited for since.
+    /// Keeps what is in use, and what was freed on a stream that has not been waited for since.
     fn trim(self) -> Result<()> {
         // SAFETY: pools are never destroyed.
         unsafe { driver!(cuMemPoolTrimTo(self.0, 0)) }
     }
 }
 
-/// An environment variable's value, in bytes.
-fn mebibytes_in(variable: &str) -> Option<usize> {
-    Some(env::var(variable).ok()?.parse::<usize>().ok()?.saturating_mul(1 << 20))
-}
-
 pub(super) fn trim_pools() -> Result<()> {
-    POOLS.lock().values().try_for_each(|pool| pool.trim())
+    POOLS.lock().values().map(|pool| pool.trim()).fold(Ok(()), Result::and)
 }
 
 /// Needs a current context.
-pub(super) fn free_orphans() {
+pub(super) fn free_leftovers() {
     // SAFETY: each address is an allocation that nothing uses or has freed.
-    ORPHANS.lock().retain(|&address| unsafe { driver!(cuMemFree_v2(address)) }.is_err());
+    LEFTOVERS.lock().retain(|&address| unsafe { driver!(cuMemFree_v2(address)) }.is_err());
 }
 
 /// Device memory that work queued on the stream may use until the buffer is dropped, and no longer.
-/// Dropping does not wait: the memory is reused only after that work is done.
+/// Dropping does not wait: the memory is reused only after that work is done. Under capture, the
+/// graph allocates and frees it on each replay.
 pub struct Buffer<'gpu, T> {
     gpu: &'gpu Gpu,
     start: *mut T,
@@ -117,10 +111,10 @@ impl Gpu {
         limit: Option<usize>,
         mut job: impl FnMut(usize) -> Result<R>,
     ) -> Result<R> {
-        let limit = limit.or_else(|| mebibytes_in("RECORE_DEVICE_MEMORY_MIB").filter(|&it| it > 0));
-        let limit = limit.unwrap_or(usize::MAX);
+        let limit = limit.or_else(call::device_memory_limit).unwrap_or(usize::MAX);
+        let may_start_over = || !self.has_touched_output() && !self.is_captured;
         match job(limit) {
-            Err(error) if error.kind == Kind::OutOfMemory && !self.has_touched_output() => {
+            Err(error) if error.kind == Kind::OutOfMemory && may_start_over() => {
                 self.give_memory_back();
                 let (mut free, mut total) = (0, 0);
                 // SAFETY: writes to two locals.
@@ -141,7 +135,10 @@ impl Gpu {
                 Some(pool) => {
                     driver!(cuMemAllocFromPoolAsync(&mut address, bytes, pool.0, self.stream.0))?
                 }
-                None => driver!(cuMemAlloc_v2(&mut address, bytes))?,
+                None => {
+                    self.must_wait("this GPU has no memory pools")?;
+                    driver!(cuMemAlloc_v2(&mut address, bytes))?
+                }
             }
         }
         Ok(Buffer { gpu: self, start: address as *mut T, len })
@@ -193,6 +190,7 @@ impl<T> Buffer<'_, T> {
     where
         T: Pod + Send,
     {
+        self.gpu.must_wait("the host needs a result")?;
         let mut values = cpu::zeroed(self.len)?;
         // SAFETY: both hold `len` elements, and the vector outlives the wait.
         unsafe { self.gpu.copy(self.start, values.as_mut_ptr(), self.len) }?;
@@ -202,17 +200,22 @@ impl<T> Buffer<'_, T> {
 
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
-        let (address, stream) = (self.start as u64, self.gpu.stream.0);
-        let pooled = self.gpu.context.pool.is_some();
-        // SAFETY: the address is freed once, after the queued work; `cuMemFree` takes either kind.
-        unsafe {
-            if address == 0 || pooled && driver!(cuMemFreeAsync(address, stream)).is_ok() {
-                return;
-            }
-            let _ = self.gpu.wait();
-            if driver!(cuMemFree_v2(address)).is_err() && pooled {
-                ORPHANS.lock().push(address);
-            }
+        let (gpu, address) = (self.gpu, self.start as u64);
+        if address == 0 {
+            return;
+        }
+        let pooled = gpu.context.pool.is_some();
+        gpu.freed_memory.set(true);
+        // SAFETY: the address is freed once, after the queued work.
+        let freed = pooled && unsafe { driver!(cuMemFreeAsync(address, gpu.stream.0)) }.is_ok();
+        // The memory of a capture that has failed goes with its graph.
+        if freed || gpu.is_captured {
+            return;
+        }
+        let _ = gpu.wait();
+        // SAFETY: as above. `cuMemFree` takes either kind of memory.
+        if unsafe { driver!(cuMemFree_v2(address)) }.is_err() && pooled {
+            LEFTOVERS.lock().push(address);
         }
     }
 }

@@ -5,58 +5,46 @@ mod driver;
 #[macro_use]
 mod kernel;
 mod abi;
+mod choice;
 mod context;
+mod device;
+mod host_buffer;
 mod memory;
-mod mirror;
-mod parcel;
 mod pinned;
 mod place;
+mod release;
 mod staging;
+mod stream;
 
 use std::cell::Cell;
-use std::ffi::c_void;
 
-use cust::sys;
-
+pub use device::{Code, Device, device_count, lacks_only_kernels};
+pub use driver::version as driver_version;
 pub use kernel::{Grid, Image, Kernel};
 pub use memory::Buffer;
-pub use mirror::Mirror;
-pub use place::{Place, locate};
+pub use place::{Place, Places, locate};
+pub use release::release_memory;
 pub use staging::Order;
+pub use stream::Stream;
 
-use crate::array::Span;
-use crate::error::{Error, Kind, Result};
+use crate::call;
+use crate::error::Result;
+use crate::per_process::lock;
+use crate::tuning::{self, Tuning};
 use context::{Context, Entered};
 use driver::InUse;
-
-/// A caller's stream. The default is the legacy default stream.
-#[derive(Clone, Copy)]
-pub struct Stream(sys::CUstream);
-
-impl Stream {
-    /// # Safety
-    /// `handle` is null or a CUDA stream that outlives the value.
-    pub unsafe fn new(handle: *mut c_void) -> Self {
-        Self(handle.cast())
-    }
-
-    /// Null and the two named default streams stand for a stream of whichever context is current.
-    fn is_default(self) -> bool {
-        self.0.addr() <= 2
-    }
-}
-
-impl Default for Stream {
-    fn default() -> Self {
-        Self(std::ptr::null_mut())
-    }
-}
+use stream::{Capture, PrivateStream};
 
 /// One call's use of a GPU. Its context is current, on this thread, for as long as it lives, and
 /// all its work goes to one stream.
 pub struct Gpu {
     context: &'static Context,
     stream: Stream,
+    /// What keeps `stream` alive, if that is not the caller's.
+    private_stream: Option<PrivateStream>,
+    is_captured: bool,
+    /// Since the last wait.
+    freed_memory: Cell<bool>,
     touched_output: Cell<bool>,
     _entered: Entered,
     _in_use: InUse,
@@ -64,10 +52,36 @@ pub struct Gpu {
 
 impl Gpu {
     /// Opens the GPU that `stream` or `arrays` belong to; failing that `device`, or the current one.
-    pub fn open(device: Option<u32>, stream: Stream, arrays: &[&Span]) -> Result<Self> {
+    pub fn open(device: Option<u32>, stream: Stream, arrays: impl Places) -> Result<Self> {
+        driver::load();
         let _in_use = InUse::begin()?;
-        let (context, _entered) = context::enter(device, stream, arrays)?;
-        Ok(Self { context, stream, touched_output: Cell::new(false), _entered, _in_use })
+        let (context, _entered) = choice::enter(device, stream, arrays.clone())?;
+
+        // No queued work writes pageable memory, so such a job can stay clear of every capture. It
+        // always avoids the legacy stream, since another thread may begin one at any moment.
+        let is_pageable = arrays.clone().all(|(_, place)| place == Place::Pageable);
+        let is_apart = is_pageable && (stream.is_legacy() || stream.capture()? != Capture::None);
+        let capture = if is_pageable { Capture::None } else { stream.capture()? };
+        require!(
+            capture != Capture::Blocked,
+            "the call needs the legacy default stream, which cannot be used while a blocking stream \
+             is being captured"
+        );
+        let private_stream = is_apart.then(|| context.private_stream()).transpose()?;
+        let gpu = Self {
+            context,
+            stream: private_stream.as_ref().map_or(stream, PrivateStream::get),
+            private_stream,
+            is_captured: capture == Capture::Active,
+            freed_memory: Cell::new(false),
+            touched_output: Cell::new(false),
+            _entered,
+            _in_use,
+        };
+        for (name, _) in arrays.filter(|(_, place)| gpu.is_captured && place.host_can_reach()) {
+            gpu.must_wait(format_args!("{name} is not device memory"))?;
+        }
+        Ok(gpu)
     }
 
     pub fn multiprocessors(&self) -> usize {
@@ -79,10 +93,30 @@ impl Gpu {
         self.context.shared_memory
     }
 
+    pub fn tuning(&self) -> &'static Tuning {
+        tuning::for_chip(self.context.chip)
+    }
+
+    /// Whether the work goes into the caller's graph, and so cannot be waited for.
+    pub fn is_captured(&self) -> bool {
+        self.is_captured
+    }
+
+    /// Refuses the call if its stream is being captured. A job that will wait, fetch or copy from
+    /// the host says so here, before it queues anything.
+    pub fn must_wait(&self, because: impl std::fmt::Display) -> Result<()> {
+        require!(
+            !self.is_captured,
+            "the stream is being captured, but the call must wait for it, because {because}"
+        );
+        Ok(())
+    }
+
     /// Blocks until the stream is idle.
     pub fn wait(&self) -> Result<()> {
-        // SAFETY: the stream outlives `self`.
-        unsafe { driver!(cuStreamSynchronize(self.stream.0)) }
+        self.must_wait("the host needs a result")?;
+        self.freed_memory.set(false);
+        self.stream.wait()
     }
 
     /// Whether the caller's memory may have changed, after which a job cannot start over.
@@ -92,42 +126,24 @@ impl Gpu {
 
     pub fn touch_output(&self) {
         self.touched_output.set(true);
+        call::note_write();
     }
 }
 
-const HAS_KERNELS: bool = matches!(env!("RECORE_HAS_KERNELS").as_bytes(), b"1");
-
-/// Whether the machine has a driver, but this build nothing to run on it.
-pub fn lacks_only_kernels() -> bool {
-    !HAS_KERNELS && driver::is_installed()
-}
-
-/// The number of GPUs, or why there is none.
-pub fn device_count() -> Result<u32> {
-    if !HAS_KERNELS {
-        return Err(Error::new(Kind::NoGpu, "this build has no GPU kernels: nvcc was not found"));
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if let Some(stream) = self.private_stream.take() {
+            lock(&self.context.idle_streams).push(stream);
+        } else if self.freed_memory.get() && !self.is_captured && !self.stream.is_legacy() {
+            // If this fails, a release merely misses the job's memory.
+            let _ = self.context.queued_jobs.note(self.stream);
+        }
     }
-    driver::initialise()?;
-    cust::device::Device::num_devices().map_err(driver::failure("cuDeviceGetCount"))
 }
 
 /// Shows that the current GPU runs our kernels, by running one.
 pub fn check_usable() -> Result<()> {
-    let gpu = Gpu::open(None, Stream::default(), &[])?;
+    let gpu = Gpu::open(None, Stream::default(), std::iter::empty())?;
     gpu.launch(abi::probe, Grid::new(1, 1), &abi::Probe { unused: 0 })?;
     gpu.wait()
-}
-
-/// Gives back the device memory and pinned buffers that are kept between calls.
-pub fn release_memory() -> Result<()> {
-    let _in_use = InUse::begin()?;
-    context::for_each_reachable(|context| {
-        // SAFETY: takes no arguments. Memory counts as unused only once its stream has caught up.
-        unsafe { driver!(cuCtxSynchronize()) }?;
-        context.stages.clear();
-        context.shelf.clear();
-        memory::free_orphans();
-        Ok(())
-    })?;
-    memory::trim_pools()
 }

@@ -1,12 +1,14 @@
 //! Where a pointer's memory lies.
 
 use std::ffi::{c_int, c_uint, c_void};
-use std::{io, ptr};
+use std::ptr;
 
 use cust::sys::{self, CUpointer_attribute as Attribute};
 
+use super::context::Handle;
 use super::driver;
 use crate::error::{Error, Result};
+use crate::os;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -20,11 +22,23 @@ pub enum Place {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Owner {
     pub(super) device: u32,
-    /// Null for memory from a pool, which belongs to the device as a whole.
-    pub(super) context: sys::CUcontext,
+    /// `None` for memory from a pool, which belongs to the device as a whole.
+    pub(super) context: Option<Handle>,
 }
 
+/// A call's arrays, each with its name for messages.
+pub trait Places: Iterator<Item = (&'static str, Place)> + Clone {}
+
+impl<T: Iterator<Item = (&'static str, Place)> + Clone> Places for T {}
+
 impl Place {
+    pub(super) fn owner(self) -> Option<Owner> {
+        match self {
+            Self::Pageable => None,
+            Self::Pinned(owner) | Self::Managed(owner) | Self::Device(owner) => Some(owner),
+        }
+    }
+
     pub fn host_can_reach(self) -> bool {
         !matches!(self, Self::Device(_))
     }
@@ -35,28 +49,20 @@ impl Place {
     }
 }
 
-/// Does not start CUDA: in a process that has not, the driver will not answer.
+/// Does not start CUDA. Where that has not started, the driver fails, and all memory is pageable.
 #[inline]
 pub fn locate(name: &str, pointer: *const u8) -> Result<Place> {
-    ask_driver(pointer).or_else(|silence| locate_unaided(name, pointer, silence))
+    driver::load();
+    ask_driver(pointer).or_else(|code| locate_without_driver(name, pointer, code))
 }
 
-fn locate_unaided(name: &str, pointer: *const u8, silence: c_int) -> Result<Place> {
-    // The driver is silent after a fork or with its context lost too, with device pointers about.
-    if driver::is_absent(silence) || host_can_read(pointer) {
+fn locate_without_driver(name: &str, pointer: *const u8, code: c_int) -> Result<Place> {
+    // The driver also fails after a fork or a fault, and then there may well be device pointers.
+    if driver::is_absent(code) || os::is_readable(pointer) {
         return Ok(Place::Pageable);
     }
-    let cause = driver::error("cuPointerGetAttributes", silence);
+    let cause = driver::error("cuPointerGetAttributes", code);
     Err(Error::new(cause.kind, format!("{name} is not host memory, and CUDA fails: {cause}")))
-}
-
-/// Has the kernel read from the page, as a signal set, in a request that it then finds invalid.
-fn host_can_read(pointer: *const u8) -> bool {
-    const SET_BYTES: usize = 8;
-    let (no_such_action, set) = (-1, pointer.addr() & !(SET_BYTES - 1));
-    // SAFETY: the request changes nothing, and a bad address makes it fail rather than fault.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, no_such_action, set, 0_usize, SET_BYTES) };
-    io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 
 /// Fails with the bare code, as most host calls come this way and need no message.
@@ -83,7 +89,7 @@ fn ask_driver(pointer: *const u8) -> std::result::Result<Place, c_int> {
     let status = unsafe {
         sys::cuPointerGetAttributes(4, questions.as_mut_ptr(), answers.as_mut_ptr(), pointer as u64)
     };
-    let owner = Owner { device: device.max(0) as u32, context };
+    let owner = Owner { device: device.max(0) as u32, context: Handle::new(context) };
     match kind {
         _ if status != sys::CUresult::CUDA_SUCCESS => Err(driver::last_failure()),
         _ if managed != 0 => Ok(Place::Managed(owner)),

@@ -6,6 +6,7 @@ use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::common::recore_status;
+use crate::call::Call;
 use crate::cpu::FloatMode;
 use crate::error::{Error, Kind, Result, print_line};
 
@@ -14,6 +15,7 @@ const MESSAGE_BYTES: usize = 512;
 // Plain data without destructors, so that a call from a thread's own destructors still finds them.
 thread_local! {
     static STATUS: Cell<recore_status> = const { Cell::new(recore_status::RECORE_OK) };
+    static WROTE: Cell<bool> = const { Cell::new(false) };
     static MESSAGE: Cell<[u8; MESSAGE_BYTES]> = const { Cell::new([0; MESSAGE_BYTES]) };
 }
 
@@ -32,6 +34,10 @@ pub fn last_status() -> recore_status {
     STATUS.get()
 }
 
+pub fn last_call_wrote() -> bool {
+    WROTE.get()
+}
+
 pub fn last_message() -> *const c_char {
     if last_status() == recore_status::RECORE_OK {
         c"".as_ptr()
@@ -42,8 +48,10 @@ pub fn last_message() -> *const c_char {
 
 fn contain(function: &str, body: impl FnOnce() -> Result<()>) -> Result<()> {
     let _mode = FloatMode::ieee();
-    let outcome =
-        catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(internal(&*panic)));
+    let call = Call::default();
+    let outcome = catch_unwind(AssertUnwindSafe(|| call.enter(body)))
+        .unwrap_or_else(|panic| Err(internal(&*panic)));
+    WROTE.set(call.wrote());
     match &outcome {
         Ok(()) => STATUS.set(recore_status::RECORE_OK),
         Err(error) => remember(function, error),

@@ -4,8 +4,52 @@ use std::ffi::c_char;
 
 use super::common::{at_least, backend_of, recore_backend, recore_status};
 use super::guard::{self, guard};
+use super::options::{self, Options};
 use crate::backend::{self, Backend};
-use crate::{cpu, cuda};
+use crate::cpu;
+use crate::cuda::{self, Code, Device};
+
+/// Where a GPU's kernels come from.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum recore_code {
+    /// This build cannot run on it.
+    RECORE_CODE_NONE = 0,
+    /// This build has machine code for it.
+    RECORE_CODE_NATIVE = 1,
+    /// The driver compiles PTX for it on first use, which takes some seconds, and caches that.
+    RECORE_CODE_PTX = 2,
+}
+
+/// A GPU, as `recore_describe_device` finds it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct recore_device_info {
+    /// The size of this struct. Later releases may add fields at its end.
+    pub size: usize,
+    pub memory_bytes: i64,
+    /// The newest CUDA that the driver supports, such as 12040 for 12.4.
+    pub driver_version: i32,
+    /// Its compute capability.
+    pub major: i32,
+    pub minor: i32,
+    /// A `recore_code`.
+    pub code: i32,
+    /// Ends in NUL.
+    pub name: [c_char; 256],
+}
+
+impl Default for recore_device_info {
+    fn default() -> Self {
+        let (size, name) = (size_of::<Self>(), [0; 256]);
+        Self { size, memory_bytes: 0, driver_version: 0, major: 0, minor: 0, code: 0, name }
+    }
+}
+
+// SAFETY: it is `repr(C)`, starts with its size, has no padding, and holds only integers.
+unsafe impl Options for recore_device_info {
+    const FIRST_SIZE: usize = 288;
+}
 
 /// The release that is running, such as "1.0.0".
 #[unsafe(no_mangle)]
@@ -23,6 +67,13 @@ pub extern "C" fn recore_last_status() -> recore_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn recore_last_error() -> *const c_char {
     guard::last_message()
+}
+
+/// 0 if this thread's latest call left all its arrays as they were, 1 if it may have written to any.
+/// After a failure, that tells whether the input of a call in place is still whole.
+#[unsafe(no_mangle)]
+pub extern "C" fn recore_last_call_wrote() -> i32 {
+    guard::last_call_wrote().into()
 }
 
 /// The back end that ran this thread's latest successful job; `RECORE_BACKEND_AUTO` before any.
@@ -52,7 +103,38 @@ pub extern "C" fn recore_device_count() -> i32 {
     count
 }
 
-/// Waits for the GPU, then frees the device memory and pinned buffers that are kept between calls.
+/// Describes a GPU, without making a context on it. `size` is `sizeof(recore_device_info)`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_describe_device(
+    device: i32,
+    info: *mut recore_device_info,
+    size: usize,
+) -> recore_status {
+    guard("recore_describe_device", || {
+        options::check_writable("info", info, size)?;
+        let device = Device::new(at_least(0, "device", device)? as u32)?;
+        let chip = device.chip()? as i32;
+        let mut found = recore_device_info {
+            memory_bytes: device.memory_bytes()? as i64,
+            driver_version: cuda::driver_version(),
+            major: chip / 10,
+            minor: chip % 10,
+            code: match device.code()? {
+                None => recore_code::RECORE_CODE_NONE,
+                Some(Code::Native) => recore_code::RECORE_CODE_NATIVE,
+                Some(Code::Ptx) => recore_code::RECORE_CODE_PTX,
+            } as i32,
+            ..Default::default()
+        };
+        let [letters @ .., _nul] = &mut found.name;
+        letters.iter_mut().zip(device.name()?.bytes()).for_each(|(to, byte)| *to = byte as c_char);
+        // SAFETY: the caller keeps the rules of `recore.h`, and both arguments were checked.
+        unsafe { options::write(&found, info, size) };
+        Ok(())
+    })
+}
+
+/// Waits for recore's jobs on the GPU, then frees the device memory and pinned buffers that are kept between calls.
 #[unsafe(no_mangle)]
 pub extern "C" fn recore_release_memory() -> recore_status {
     guard("recore_release_memory", cuda::release_memory)

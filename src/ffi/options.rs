@@ -3,6 +3,8 @@
 
 use std::{ptr, slice};
 
+use crate::array::check_address;
+use crate::call;
 use crate::error::Result;
 
 /// A size beyond this is an uninitialised field, not a struct from the future.
@@ -24,10 +26,14 @@ pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
     if options.is_null() {
         return Ok(known);
     }
+    check_address("options", options)?;
     // SAFETY: our caller vouches for the first field, and through that for the rest.
     let bytes = unsafe {
         let size = options.cast::<usize>().read_unaligned();
-        check_size::<T>(size)?;
+        require!(
+            is_size_of::<T>(size),
+            "the size of options is given as {size}; fill the struct with its defaults function first"
+        );
         slice::from_raw_parts(options.cast::<u8>(), size)
     };
     let (shared, newer) = bytes.split_at(bytes.len().min(size_of::<T>()));
@@ -45,27 +51,36 @@ pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
 /// # Safety
 /// `options` is null or points to `size` writable bytes.
 pub unsafe fn write_defaults<T: Options>(options: *mut T, size: usize) -> Result<()> {
-    require!(!options.is_null(), "options is null");
-    check_size::<T>(size)?;
-    let defaults = T::default();
-    // SAFETY: each write stays within `size` bytes, which hold at least the first field.
-    unsafe {
-        options.cast::<u8>().write_bytes(0, size);
-        ptr::copy_nonoverlapping(
-            (&raw const defaults).cast::<u8>(),
-            options.cast(),
-            size.min(size_of::<T>()),
-        );
-        options.cast::<usize>().write_unaligned(size);
-    }
+    check_writable("options", options, size)?;
+    // SAFETY: passed on to our caller.
+    unsafe { write(&T::default(), options, size) };
     Ok(())
 }
 
-fn check_size<T: Options>(size: usize) -> Result<()> {
-    const { assert!(T::FIRST_SIZE <= size_of::<T>()) };
+pub fn check_writable<T: Options>(name: &str, start: *mut T, size: usize) -> Result<()> {
+    check_address(name, start)?;
     require!(
-        (T::FIRST_SIZE..=MAX_SIZE).contains(&size),
-        "the size of options is given as {size}; fill the struct with its defaults function first"
+        is_size_of::<T>(size),
+        "the size of {name} is given as {size}, which is not its sizeof"
     );
     Ok(())
+}
+
+/// Writes as much of `value` as the caller's struct has room for, and zeros past it.
+///
+/// # Safety
+/// `to` points to `size` writable bytes, and [`check_writable`] has passed both.
+pub unsafe fn write<T: Options>(value: &T, to: *mut T, size: usize) {
+    call::note_write();
+    // SAFETY: each write stays within `size` bytes, which hold at least the first field.
+    unsafe {
+        to.cast::<u8>().write_bytes(0, size);
+        to.cast::<u8>().copy_from(ptr::from_ref(value).cast(), size.min(size_of::<T>()));
+        to.cast::<usize>().write_unaligned(size);
+    }
+}
+
+fn is_size_of<T: Options>(size: usize) -> bool {
+    const { assert!(T::FIRST_SIZE <= size_of::<T>()) };
+    (T::FIRST_SIZE..=MAX_SIZE).contains(&size)
 }

@@ -121,6 +121,7 @@ pub unsafe extern "C" fn recore_tv_denoise(
         let wanted =
             optional(reports, || Output::new("reports", reports.cast::<Report>(), &[batch]))?;
         let placement = options.placement.checked()?;
+        wanted.iter().try_for_each(|wanted| placement.check_store(wanted))?;
         let reports =
             tv::denoise(&arrays, &options.parameters()?, &placement, &options.progress.checked())?;
         wanted.map_or(Ok(()), |wanted| placement.store(&reports, &wanted))

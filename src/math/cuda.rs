@@ -8,18 +8,17 @@ use super::abi::{
     MathExtreme, MathMap, MathTotal,
 };
 use crate::array::{Input, Output};
-use crate::cuda::{Gpu, Grid, Mirror};
+use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::Result;
+use crate::mirror::Mirror;
 
 const THREADS: usize = MATH_THREADS as usize;
-/// 2% faster than 8, 16 or 40 on an H100.
-const REDUCING_BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
     // A thread reads only the elements that it writes, so the result itself needs no copy.
     let is_result = |image: &Input<f32>| image.as_ptr() == result.as_ptr();
     let (images, scalars) = (map.images(), map.scalars.each_ref().map(Option::as_ref));
-    // Only copies are held: moving the mirrors of resident arrays about is dear on a small call.
+    // Resident arrays get no mirror, whose cost would show in a small call.
     let mut copies = Vec::new();
     let mut reach = |input: Option<&Input<f32>>| match input {
         None => Ok(ptr::null()),
@@ -62,7 +61,7 @@ pub fn total(gpu: &Gpu, image: &Input<f32>, divisor: usize, result: &Output<f32>
         len: image.len() as u32,
         divisor: divisor as u32,
     };
-    gpu.launch(abi::math_total, reducing_grid(gpu, image), &arguments)?;
+    reduce(gpu, abi::math_total, image.len(), &arguments)?;
     gpu.deliver(output, result)
 }
 
@@ -82,7 +81,7 @@ pub fn extreme(
         len: image.len() as u32,
         sign,
     };
-    gpu.launch(abi::math_extreme, reducing_grid(gpu, image), &arguments)?;
+    reduce(gpu, abi::math_extreme, image.len(), &arguments)?;
     gpu.deliver(value_mirror, value)?;
     index_mirror.zip(index).map_or(Ok(()), |(mirror, index)| gpu.deliver(mirror, index))
 }
@@ -108,8 +107,12 @@ pub fn attenuate_borders(
     gpu.deliver(mirror, image)
 }
 
-fn reducing_grid(gpu: &Gpu, image: &Input<f32>) -> Grid {
-    let tiles = image.len().div_ceil(THREADS * MATH_REDUCE_BATCH as usize);
-    let most = gpu.multiprocessors() * REDUCING_BLOCKS_PER_MULTIPROCESSOR;
-    Grid::new(tiles.min(most).min(MATH_MAX_BLOCKS as usize), MATH_THREADS)
+/// Launches one wave of blocks at most. Each takes every so many tiles.
+fn reduce<Job>(gpu: &Gpu, kernel: Kernel<Job>, len: usize, job: &Job) -> Result<()> {
+    let mut blocks = len.div_ceil(THREADS * MATH_REDUCE_BATCH as usize);
+    if blocks > gpu.multiprocessors() {
+        let each = gpu.resident_blocks(kernel, MATH_THREADS, 0)?.min(gpu.tuning().reduction_blocks);
+        blocks = blocks.min(each * gpu.multiprocessors());
+    }
+    gpu.launch(kernel, Grid::new(blocks.min(MATH_MAX_BLOCKS as usize), MATH_THREADS), job)
 }

@@ -37,7 +37,7 @@ fn blend_from_host(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
 
     let channels = job.shape.channels;
     let area: usize = regions.iter().map(|region| region.rect.area()).sum();
-    let mut parcel = gpu.parcel(area * (2 * channels + usize::from(job.mask.is_some())))?;
+    let mut parcel = gpu.host_buffer(area * (2 * channels + usize::from(job.mask.is_some())))?;
     // Where a region's canvas, source and mask start, given the pixels of the regions before it.
     let starts = |before: usize| {
         [before * channels, (area + before) * channels, 2 * area * channels + before]

@@ -5,8 +5,10 @@ use std::ffi::c_int;
 
 use crate::array::{Input, Output};
 use crate::backend::Placement;
+use crate::cuda::{self, Place};
 use crate::ffi::common::at_least;
 use crate::ffi::guard::legacy_guard;
+use crate::os;
 use crate::progress::Progress;
 use crate::tv::{self, Arrays, Parameters, Shape};
 
@@ -63,6 +65,11 @@ pub unsafe extern "C" fn recore_ccpi_fgp(
             "dimX is 0. The likely cause is a caller built for CCPi 22 or later, which passes \
              gpu_device in this place: it needs recore's stand-in for libcilregcuda.so"
         );
+        require!(
+            infovector.is_null() || is_memory(infovector.cast()),
+            "infovector is {infovector:p}, which is not memory. The likely cause is a caller built \
+             for CCPi 19.02 or earlier, which passes iter in this place: recore serves 19.05 and later"
+        );
         let sides = [at_least(1, "dimX", dimX)?, at_least(1, "dimY", dimY)?, dimZ.max(1) as usize];
         let parameters = Parameters {
             lambda: lambdaPar,
@@ -84,10 +91,17 @@ pub unsafe extern "C" fn recore_ccpi_fgp(
             Arrays { shape: Shape(sides), input, output, initial: None, last: [None, None] };
         require!(gpu_device >= -1, "gpu_device is {gpu_device}, but must be -1 or a GPU's number");
         let placement = Placement { device: gpu_device.try_into().ok(), ..Placement::default() };
+        info.iter().try_for_each(|info| placement.check_store(info))?;
         let report = tv::denoise(&arrays, &parameters, &placement, &Progress::default())?[0];
         // A loop that is left early has not counted its last iteration.
         let index = report.iterations - i64::from(report.stopped);
         info.map_or(Ok(()), |info| placement.store(&[index as f32, report.change], &info))
     });
     outcome.map_or(-1, |()| 0)
+}
+
+/// Device memory never has an address that fits an `int`.
+fn is_memory(address: *const u8) -> bool {
+    let may_be_on_device = || !matches!(cuda::locate("infovector", address), Ok(Place::Pageable));
+    os::is_readable(address) || u32::try_from(address.addr()).is_err() && may_be_on_device()
 }

@@ -140,6 +140,12 @@ impl Driver {
     /// # Safety
     /// The arguments are as the driver's manual asks for that function.
     pub(super) unsafe fn answer(&mut self, function: &'static str, arguments: [usize; 6]) -> i32 {
+        match function {
+            "cuThreadExchangeStreamCaptureMode" => return 0,
+            // SAFETY: passed on to our caller.
+            "cuDriverGetVersion" => return (unsafe { put(arguments[0], 13_000) }, 0).1,
+            _ => {}
+        }
         let fault = self.fault.filter(|&(at, _)| at == self.calls.len()).map(|(_, code)| code);
         self.calls.push(function);
         self.is_lost |= fault == Some(CONTEXT_LOST);
@@ -190,7 +196,11 @@ impl Driver {
                 self.contexts_pushed -= 1;
             }
             "cuCtxGetCurrent" => put(a, context_stack().pop().unwrap_or(0)),
-            "cuCtxGetId" => put(b, self.contexts[&a].id.ok_or(CONTEXT_DESTROYED)?),
+            "cuCtxGetId" => {
+                let context =
+                    if a == 0 { context_stack().pop().ok_or(INVALID_CONTEXT)? } else { a };
+                put(b, self.contexts[&context].id.ok_or(CONTEXT_DESTROYED)?);
+            }
             "cuCtxGetDevice" => {
                 let current = context_stack().pop().ok_or(INVALID_CONTEXT)?;
                 put(a, self.contexts[&current].device as i32);
@@ -230,6 +240,7 @@ impl Driver {
                 let stream = self.stream(a);
                 self.settle(|only| only == stream);
             }
+            "cuStreamIsCapturing" => put(b, 0_i32),
             "cuEventCreate" => put(a, self.create("event", context)),
             "cuEventRecord" => _ = (self.object("event", a), self.stream(b)),
             "cuEventSynchronize" => _ = self.object("event", a),
@@ -295,6 +306,8 @@ impl Driver {
     fn attribute(&self, which: usize) -> usize {
         match which {
             16 => 132,
+            75 => 9,
+            76 => 0,
             97 => SHARED_BYTES,
             115 => self.has_pools.into(),
             _ => panic!("the double has yet to learn device attribute {which}"),

@@ -1,9 +1,11 @@
 //! The caller's arrays as kernels see them: in place if they are resident, else through a copy.
 
+use std::slice;
+
 use bytemuck::Pod;
 
-use super::{Buffer, Gpu, Order, Place};
 use crate::array::{Input, Output, Span};
+use crate::cuda::{Buffer, Gpu, Order, Place};
 use crate::error::Result;
 
 /// Below this many bytes, the driver's own staging is as fast as ours.
@@ -62,7 +64,11 @@ impl Gpu {
         let Some(copy) = mirror.copy else { return Ok(()) };
         if is_staged(array) {
             // SAFETY: the copy is as long as the array, of which GPU back ends hold no slice.
-            return unsafe { self.download(copy.ptr(), array.as_mut_slice(), Order::InStream) };
+            return unsafe {
+                // Not `as_mut_slice`: only the download knows whether it gets as far as writing.
+                let elements = slice::from_raw_parts_mut(array.as_mut_ptr(), array.len());
+                self.download(copy.ptr(), elements, Order::InStream)
+            };
         }
         // Any kernel failure shows here, while an input that `array` overlaps is still whole.
         self.wait()?;
@@ -74,6 +80,8 @@ impl Gpu {
     /// Writes `values` to a device array.
     pub fn store<T: Pod>(&self, values: &[T], array: &Output<T>) -> Result<()> {
         assert_eq!(values.len(), array.len());
+        self.must_wait(format_args!("{} is filled from the host", array.name))?;
+        self.touch_output();
         // SAFETY: the lengths agree, and `values` outlives the wait.
         unsafe { self.copy(values.as_ptr(), array.as_mut_ptr(), values.len()) }?;
         self.wait()

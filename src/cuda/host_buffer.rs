@@ -12,48 +12,48 @@ use super::pinned::Pinned;
 use crate::cpu;
 use crate::error::Result;
 
-/// Pinning takes the memory from everything else.
+/// Pinned memory is lost to the rest of the system, so a larger buffer is pageable.
 const MAX_PINNED: usize = 32 << 20;
 
 /// A context's pinned buffer.
 #[derive(Default)]
-pub struct Shelf(Mutex<Pinned>);
+pub struct SpareBuffer(Mutex<Pinned>);
 
-impl Shelf {
-    /// Spares a buffer that is in use. Its context must be current.
+impl SpareBuffer {
+    /// Does nothing while a call uses it. Its context must be current.
     pub fn clear(&self) {
         if let Ok(mut pinned) = self.0.try_lock() {
             *pinned = Pinned::default();
         }
     }
 
-    /// The address of its buffer, if it has one that is idle.
-    pub fn pinned_address(&self) -> Option<*const u8> {
+    /// `None` if it is empty or in use.
+    pub fn address(&self) -> Option<*const u8> {
         Some(self.0.try_lock().ok()?.start.cast_const()).filter(|start| !start.is_null())
     }
 }
 
-/// Starts with any contents.
-pub enum Parcel {
+/// Its contents start undefined.
+pub enum HostBuffer {
     Pinned { buffer: MutexGuard<'static, Pinned>, len: usize },
     Pageable(Vec<u8>),
 }
 
 impl Gpu {
     /// Pageable if it is large, or if another call has the pinned buffer.
-    pub fn parcel(&self, len: usize) -> Result<Parcel> {
-        let idle = self.context.shelf.0.try_lock().ok();
+    pub fn host_buffer(&self, len: usize) -> Result<HostBuffer> {
+        let idle = self.context.spare_buffer.0.try_lock().ok();
         let Some(mut buffer) = idle.filter(|_| (1..=MAX_PINNED).contains(&len)) else {
-            return cpu::zeroed(len).map(Parcel::Pageable);
+            return cpu::zeroed(len).map(HostBuffer::Pageable);
         };
         if buffer.capacity < len {
             *buffer = Pinned::new(len.next_power_of_two())?;
         }
-        Ok(Parcel::Pinned { buffer, len })
+        Ok(HostBuffer::Pinned { buffer, len })
     }
 }
 
-impl Deref for Parcel {
+impl Deref for HostBuffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -65,7 +65,7 @@ impl Deref for Parcel {
     }
 }
 
-impl DerefMut for Parcel {
+impl DerefMut for HostBuffer {
     fn deref_mut(&mut self) -> &mut [u8] {
         match self {
             // SAFETY: as in `deref`.

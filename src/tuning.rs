@@ -1,0 +1,29 @@
+//! Launch parameters that were chosen by measurement, for each chip.
+//!
+//! A tuning only states a preference. What fits comes from the device: `Gpu::resident_blocks` and
+//! `Gpu::shared_memory`. A wave is as many blocks as the whole GPU holds at once.
+
+pub struct Tuning {
+    /// The most blocks on each multiprocessor for a sum or an extreme.
+    pub reduction_blocks: usize,
+    /// The most waves in a launch of box counting.
+    pub box_waves: usize,
+}
+
+/// For a chip that was not measured.
+pub const DEFAULT: Tuning = Tuning { reduction_blocks: 8, box_waves: 8 };
+
+pub const H100: Tuning = Tuning {
+    // 2% faster than 8, 16 or 40.
+    reduction_blocks: 4,
+    // Evens out the end of a launch: on odd shapes, 4% faster than 4.
+    box_waves: 16,
+};
+
+/// For a compute capability, written as 90 for 9.0.
+pub fn for_chip(chip: u32) -> &'static Tuning {
+    match chip {
+        90 => &H100,
+        _ => &DEFAULT,
+    }
+}
