@@ -5,8 +5,7 @@ use std::process::ExitCode;
 
 pub use libtest_mimic::Trial;
 use libtest_mimic::{Arguments, Completion};
-use proptest::strategy::Strategy;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+pub use plankit::for_all;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use recore::ffi::common::{recore_backend, recore_placement, recore_status};
@@ -116,23 +115,6 @@ macro_rules! tests {
 
 pub fn run(tests: impl IntoIterator<Item = Vec<Trial>>) -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), tests.into_iter().flatten().collect()).exit_code()
-}
-
-/// Holds `body` to `cases` values of `strategy`. `RECORE_TEST_SEED` picks other ones.
-pub fn for_all<S: Strategy>(cases: u32, strategy: S, body: impl Fn(S::Value)) {
-    let seed = env::var("RECORE_TEST_SEED").map_or(0, |seed| seed.parse().expect("a whole number"));
-    let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(seed),
-        failure_persistence: None,
-        max_shrink_iters: 30,
-        ..Config::default()
-    };
-    let outcome = TestRunner::new(config).run(&strategy, |value| {
-        body(value);
-        Ok(())
-    });
-    outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
 /// Endless seeded values, uniform in [0, 1).
