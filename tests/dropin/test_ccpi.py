@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import pty
+import shlex
 import shutil
 import subprocess
 import sys
@@ -31,7 +32,16 @@ def runs_on_recore(library, generation):
 
 
 def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    def content(path):
+        return path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
+
+    return {path: content(path) for path in folder.rglob("*")}
+
+
+def link_to(target, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "libcilregcuda.so").symlink_to(os.path.relpath(target, folder))
+    return folder / "libcilregcuda.so"
 
 
 def check_refused(folder, reason, *command):
@@ -187,6 +197,67 @@ def test_a_linked_file_in_a_package_cache_stays_as_it_is(command, link, tmp_path
     assert runs_on_recore(library, 23) and cached.read_bytes() == before
     run(command, "--undo", library)
     assert library.is_symlink() == (link is os.symlink) and library.read_bytes() == before
+
+
+def test_the_file_behind_a_link_is_reported_and_can_follow(command, tmp_path):
+    file = build_old_ccpi(tmp_path / "it's here", 23)
+    link = link_to(file, tmp_path / "environment")
+    files = snapshot(tmp_path)
+    for action in [], ["--check"]:
+        done = attempt(command, *action, link)
+        assert done.returncode == 0 and f"{file}, which is NOT upgraded" in done.stderr
+    assert runs_on_recore(link, 23) and not runs_on_recore(file, 23)
+
+    run(command, *shlex.split(done.stderr.rpartition("recore-upgrade-ccpi")[2]))
+    assert runs_on_recore(link, 23) and runs_on_recore(file, 23)
+    assert attempt(command, "--check", link).stderr == ""
+    run(command, "--undo", tmp_path)
+    assert snapshot(tmp_path) == files
+
+
+def test_a_versioned_file_behind_a_link_is_reported(command, tmp_path):
+    file = build_old_ccpi(tmp_path, 23).rename(tmp_path / "libcilregcuda.so.1")
+    link = link_to(file, tmp_path)
+    assert f"{file}, which is NOT upgraded" in attempt(command, tmp_path).stderr
+    assert runs_on_recore(link, 23) and not runs_on_recore(file, 23)
+
+
+@pytest.mark.parametrize(
+    "given", ["", "real"], ids=["all in the search", "links in the environment"]
+)
+def test_a_file_and_its_links_are_one_toolkit(command, given, tmp_path):
+    file = build_old_ccpi(tmp_path / "real", 23)
+    middle = link_to(file, tmp_path / "middle")
+    outer = link_to(middle, tmp_path / SITE / "ccpi/filters")
+    files = snapshot(tmp_path)
+    done = attempt(command, tmp_path / given, CONDA_PREFIX=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert all(runs_on_recore(library, 23) for library in (file, middle, outer))
+    run(command, "--undo", tmp_path / given, CONDA_PREFIX=tmp_path)
+    assert snapshot(tmp_path) == files
+
+
+def test_undo_gives_a_working_library_where_the_link_would_not(command, tmp_path):
+    file = build_old_ccpi(tmp_path / "real", 23)
+    link = link_to(file, tmp_path / "environment")
+    run(command, tmp_path)
+    run(command, "--undo", link)
+    assert not runs_on_recore(link, 23) and runs_on_recore(file, 23)
+
+
+@pytest.mark.parametrize("upgrade_again", [False, True])
+def test_a_link_upgraded_by_release_1_0_can_go_on_or_back(command, upgrade_again, tmp_path):
+    file = build_old_ccpi(tmp_path / "real", 23)
+    link = link_to(file, tmp_path / "environment")
+    files = snapshot(tmp_path)
+    run(command, link)
+    # That release kept the link itself as the old library.
+    link.with_name("libcilregcuda-original.link").replace(link.with_stem("libcilregcuda-original"))
+    if upgrade_again:
+        run(command, tmp_path)
+        assert runs_on_recore(link, 23) and runs_on_recore(file, 23)
+    run(command, "--undo", tmp_path if upgrade_again else link)
+    assert snapshot(tmp_path) == files
 
 
 def test_the_toolkit_outlives_recore_and_may_move(prefix, tmp_path):

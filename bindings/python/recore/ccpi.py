@@ -20,15 +20,17 @@ import json
 import math
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 LIBRARY = "libcilregcuda.so"
 LIBRECORE = "librecore.so.1"
+MOST_LINKS = 40  # Linux follows no more either.
 STAND_IN_MARK = re.compile(rb"recore stand-in for CCPi generation (\d+)")
 
 
@@ -178,8 +180,8 @@ def usual_folders() -> Iterator[Path]:
     yield Path("/usr/local/lib")
 
 
-def find_folder(given: Path | None) -> Path:
-    """The one folder that holds the library: at `given`, below it, or else in a usual place."""
+def find_toolkit(given: Path | None) -> list[Ccpi]:
+    """The one library at `given`, below it, or else in a usual place: its links, then its file."""
     if given is None:
         folders = list(usual_folders())
     elif given.name == LIBRARY:
@@ -187,14 +189,56 @@ def find_folder(given: Path | None) -> Path:
     else:
         libraries = given.rglob("libcilregcuda*.so")
         folders = [path.parent for path in libraries if not is_shipped(path)]
-    found = sorted({folder.resolve() for folder in folders if Ccpi(folder).exists()})
+    found = chains_in(folders)
     if not found:
         where = f"at {given}" if given else "in this environment: give its path, or a folder above"
         raise UpgradeError(f"found no {LIBRARY} {where}")
-    if len(found) > 1:
-        paths = "".join(f"\n  {folder / LIBRARY}" for folder in found)
+    if len({chain[-1] for chain in found.values()}) > 1:
+        paths = "".join(f"\n  {library}" for library in found)
         raise UpgradeError(f"there are several; give the path of one:{paths}")
-    return found[0]
+    # A stand-in that is opened through a link looks for its files beside the link. So a link that
+    # leads through what is upgraded must be upgraded too, and first.
+    known = {**chains_in(usual_folders()), **found}
+    for chain in list(known.values()):
+        known.update(chains_in(path.parent for path in chain if path.name == LIBRARY))
+    affected = [chain for chain in known.values() if any(path in found for path in chain)]
+    return [Ccpi(chain[0].parent) for chain in sorted(affected, key=len, reverse=True)]
+
+
+def chains_in(folders: Iterable[Path]) -> dict[Path, list[Path]]:
+    toolkits = map(Ccpi, sorted({folder.resolve() for folder in folders}))
+    return {ccpi.library: link_chain(ccpi.library) for ccpi in toolkits if ccpi.exists()}
+
+
+def link_chain(library: Path) -> list[Path]:
+    """`library`, then each name that it leads to by symbolic links, or did before an upgrade."""
+    chain = [library]
+    while len(chain) <= MOST_LINKS:
+        link = chain[-1]
+        if link.name == LIBRARY and not link.is_symlink() and stand_in_generation(link):
+            ccpi = Ccpi(link.parent)
+            link = ccpi.original if ccpi.original.is_symlink() else ccpi.link
+        if not link.is_symlink():
+            break
+        target = link.parent / os.readlink(link)
+        chain.append(target.parent.resolve() / target.name)
+    return chain
+
+
+def warn_of_what_is_left(library: Path) -> None:
+    """The file behind a link is never changed unasked: it may be a package cache's."""
+    file = link_chain(library)[-1]
+    if not file.exists() or stand_in_generation(file):
+        return
+    if file.name == LIBRARY:
+        remedy = f"To upgrade it too: recore-upgrade-ccpi {shlex.quote(str(file))}"
+    else:
+        remedy = f"Have such a program load {LIBRARY}."
+    print(
+        f"Warning: {library} was a link to {file}, which is NOT upgraded. "
+        f"A program that loads that file still runs the old code. {remedy}",
+        file=sys.stderr,
+    )
 
 
 def is_shipped(library: Path) -> bool:
@@ -247,8 +291,11 @@ def tell_generation(old: Path, installed_as: Path, stated: int | None) -> int:
 
 
 def ask_generation(why: str) -> int:
-    problem = f"the old library does not run here ({why}), and no package record gives its release"
+    problem = (
+        f"the old library does not run here ({why}), and no package record gives its generation"
+    )
     choices = ", ".join(f"{number} for CCPi {it.releases}" for number, it in GENERATIONS.items())
+    choices += " (19.02 and earlier cannot be upgraded)"
     if sys.stdin.isatty():
         with contextlib.suppress(EOFError):
             answer = input(f"The generation is unknown: {problem}.\nEnter {choices}: ").strip()
@@ -291,7 +338,7 @@ def sync(path: Path) -> None:
 class Ccpi:
     """The folder of a libcilregcuda.so.
 
-    Each change is a rename of a whole file, and the library's own name changes hands last. So
+    Each change is a rename of a whole file, and the library itself is replaced last. So
     wherever a run is cut off, the toolkit works, and a later run can go on or back. No file is
     written in place either: programs may have it mapped, and conda shares it by hard links.
     """
@@ -300,6 +347,7 @@ class Ccpi:
         self.folder = folder
         self.library = folder / LIBRARY
         self.original = folder / "libcilregcuda-original.so"
+        self.link = folder / "libcilregcuda-original.link"
         self.librecore = folder / "libcilregcuda-recore" / LIBRECORE
         self.partial = folder / "libcilregcuda.partial"
 
@@ -316,6 +364,7 @@ class Ccpi:
         try:
             if old == self.library:
                 self.keep_original()
+            self.detach_original()
             check_stand_in(generation, librecore, self.stage(stand_in))
         except (UpgradeError, OSError):
             if old == self.library:
@@ -331,7 +380,9 @@ class Ccpi:
 
     def undo(self) -> None:
         if stand_in_generation(self.library) or not self.library.exists():
-            self.kept_original().replace(self.library)
+            # The link comes back only if it leads to an old library. The copy always is one.
+            is_usable = self.link.exists() and not stand_in_generation(self.link)
+            (self.link if is_usable else self.kept_original()).replace(self.library)
             sync(self.folder)
             print("The old library is back.")
         else:
@@ -358,7 +409,14 @@ class Ccpi:
             aside = next(name for name in names if not os.path.lexists(name))
             self.original.rename(aside)
             print(f"The library kept by an earlier upgrade is now {aside.name}.")
+        remove(self.link)
         self.put(self.library, self.original, follow_symlinks=False)
+
+    def detach_original(self) -> None:
+        """Keeps a link apart, for --undo, and its file as a copy: that may be upgraded next."""
+        if self.original.is_symlink():
+            self.put(self.original, self.link, follow_symlinks=False)
+            self.put(self.original, self.original)
 
     def original_is_spare(self) -> bool:
         if self.library.is_symlink() and self.library.resolve() == self.original:
@@ -369,6 +427,7 @@ class Ccpi:
         """With the old library under its own name, removes what an upgrade adds."""
         if self.original.exists() and self.original_is_spare():
             self.original.unlink()
+        remove(self.link)
         remove(self.partial)
         remove(self.librecore)
         with contextlib.suppress(OSError):
@@ -418,15 +477,18 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
 def main(argv: list[str] | None = None) -> int:
     arguments = parse(argv)
     try:
-        ccpi = Ccpi(find_folder(arguments.path))
-        print(f"Found {ccpi.library}", flush=True)
-        with ccpi.locked():
-            if arguments.check:
-                ccpi.check()
-            elif arguments.undo:
-                ccpi.undo()
-            else:
-                ccpi.upgrade(arguments.generation)
+        toolkit = find_toolkit(arguments.path)
+        for ccpi in toolkit[::-1] if arguments.undo else toolkit:
+            print(f"Found {ccpi.library}", flush=True)
+            with ccpi.locked():
+                if arguments.check:
+                    ccpi.check()
+                elif arguments.undo:
+                    ccpi.undo()
+                else:
+                    ccpi.upgrade(arguments.generation)
+        if not arguments.undo:
+            warn_of_what_is_left(toolkit[-1].library)
     except (UpgradeError, OSError) as error:
         print(f"recore-upgrade-ccpi: {error}", file=sys.stderr)
         return 1
