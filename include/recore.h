@@ -39,7 +39,7 @@ typedef enum recore_status {
   // A solver ran out of iterations.
   RECORE_NOT_CONVERGED = 6,
   // The progress callback asked to stop.
-  RECORE_CANCELLED = 7,
+  RECORE_CANCELLED = 7
 } recore_status;
 
 typedef enum recore_backend {
@@ -47,7 +47,7 @@ typedef enum recore_backend {
   // faster side, and to the CPU if the GPU fails.
   RECORE_BACKEND_AUTO = 0,
   RECORE_BACKEND_CPU = 1,
-  RECORE_BACKEND_CUDA = 2,
+  RECORE_BACKEND_CUDA = 2
 } recore_backend;
 
 // A GPU, as `recore_describe_device` finds it.

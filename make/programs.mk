@@ -33,6 +33,8 @@ WITH_CUDA := $(CXX) $(WARNINGS) -fsyntax-only -isystem $(CUDA_HOME)/include -xc+
 test-headers: | $(NVCC_READY)
 	for header in $(HOST_HEADERS); do \
 	  $(CC) -std=c99 -pedantic $(WARNINGS) -fsyntax-only -xc $$header && \
+	  $(CC) -std=gnu89 $(WARNINGS) -fsyntax-only -xc $$header && \
+	  $(CXX) -std=c++03 -pedantic $(WARNINGS) -fsyntax-only -xc++ $$header && \
 	  $(CXX) -std=c++11 -pedantic $(WARNINGS) -fsyntax-only -xc++ $$header || exit; \
 	done
 ifneq ($(NVCC),)

@@ -22,6 +22,11 @@ typedef enum cudaError {
 } cudaError_t;
 #endif
 
+#ifdef __GNUC__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wlong-long"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -39,5 +44,9 @@ cudaError_t CudaBC3D(const unsigned char *M,
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
+
+#ifdef __GNUC__
+#pragma GCC diagnostic pop
+#endif
 
 #endif  /* RECORE_BCCUDA3D_CUH */

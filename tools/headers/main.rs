@@ -61,7 +61,17 @@ fn c_header(header: &Header) -> String {
         after_includes: preamble(name).or_else(|| preamble(&shared)),
         ..Config::default()
     };
-    generate(config, header)
+    // C++03 has no comma after the last enumerator, and no `long long`, which an original may use.
+    let text = generate(config, header).replace(",\n}", "\n}");
+    if !text.contains("long long") {
+        return text;
+    }
+    let (start, rest) = text.split_at(text.find("#ifdef __cplusplus").unwrap());
+    let (declarations, end) = rest.split_at(rest.rfind("#endif").unwrap());
+    let for_gcc = |lines| format!("#ifdef __GNUC__\n{lines}\n#endif\n\n");
+    let allow =
+        for_gcc("#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wlong-long\"");
+    [start, &allow, declarations, &for_gcc("#pragma GCC diagnostic pop"), end].concat()
 }
 
 fn pxd(name: &str, headers: &[Header]) -> String {
