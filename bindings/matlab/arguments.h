@@ -25,7 +25,8 @@ static inline void raise_if_failed(recore_status status) {
       [RECORE_NOT_CONVERGED] = "recore:notConverged",
   };
   if (status == RECORE_OK) return;
-  const bool known = (size_t)status < sizeof identifiers / sizeof *identifiers;
+  const size_t count = sizeof identifiers / sizeof *identifiers;
+  const bool known = (size_t)status < count && identifiers[status];
   // MATLAB names the function itself.
   const char *message = recore_last_error(), *colon = strstr(message, ": ");
   mexErrMsgIdAndTxt(known ? identifiers[status] : "recore:error", "%s",

@@ -2,7 +2,8 @@ function varargout = recore_srad(varargin)
 %RECORE_SRAD Speckle-reducing anisotropic diffusion.
 %   J = RECORE_SRAD(I) removes speckle from a 2D image, whose pixels must be
 %   finite and not negative. The work is in single precision. J is double if I
-%   is, and otherwise single. Integers are not rescaled.
+%   is, and otherwise single. Integers are not rescaled. For an indexed image,
+%   pass IND2GRAY(X, MAP), and not X.
 %
 %   [J, BACKEND] = RECORE_SRAD(...) also says what ran: 'cpu' or 'cuda'.
 %

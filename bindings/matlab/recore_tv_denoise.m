@@ -3,7 +3,9 @@ function varargout = recore_tv_denoise(varargin)
 %   U = RECORE_TV_DENOISE(F, LAMBDA) minimises |U - F|^2 / 2 + LAMBDA * TV(U).
 %   LAMBDA is in the units of F: 0.04 suits a little noise on values from 0 to 1.
 %   The work is in single precision. U is double if F is, and otherwise single.
-%   Integers are not rescaled.
+%   Integers are not rescaled, so a uint8 image needs a LAMBDA 255 times as large.
+%   One that would change next to nothing gets the warning recore:smallLambda.
+%   For an indexed image, pass IND2RGB(X, MAP) with 'Slices', and not X.
 %
 %   [U, INFO] = RECORE_TV_DENOISE(...) also gives a struct with the fields
 %   iterations, change (the last relative one), stopped and backend.

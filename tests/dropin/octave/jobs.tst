@@ -26,6 +26,19 @@
 %! assert(info.backend, 'cpu');
 %! wanted = reference_fgp(volume(:, :, 4), 0.1, info.iterations(4), 8, false);
 %! assert(u(:, :, 4), single(wanted), 2e-5);
+%!warning <lambda = 25.5, which is 255 times> recore_tv_denoise(uint8(255 * f), 0.1);
+%!warning id=recore:smallLambda recore_tv_denoise(int32(4000 * f), 0.1);
+%!test # A weight that has an effect, and results beside a fill value that stay finite.
+%! lastwarn('');
+%! recore_tv_denoise(uint8(255 * f), 15);
+%! recore_tv_denoise(uint8(f > 0.5), 0.1);
+%! recore_tv_denoise(255 * f, 0.1);
+%! assert(lastwarn(), '');
+%! filled = [f; -3.4e38 * ones(1, 14)];
+%! for options = {{0.2}, {0.1, 'Anisotropic', true}, {0.1, 'Nonnegative', true}}
+%!   assert(all(isfinite(recore_tv_denoise(filled, options{1}{:})(:))));
+%! end
+%!error <from -3.4e\+38 to 1.*missing data> recore_tv_denoise([1 0; 0 -3.4e38], 0.1)
 
 ## SRAD
 %!test # One step, by the paper's formula, with the speckle measured in a region that is not square.
