@@ -29,11 +29,18 @@ static void numbers(void) {
   CHECK(RECORE_INTERNAL_ERROR == 5);
   CHECK(RECORE_NOT_CONVERGED == 6);
   CHECK(RECORE_CANCELLED == 7);
+  CHECK(RECORE_IO_ERROR == 8);
 
   CHECK(sizeof(recore_backend) == 4);
   CHECK(RECORE_BACKEND_AUTO == 0);
   CHECK(RECORE_BACKEND_CPU == 1);
   CHECK(RECORE_BACKEND_CUDA == 2);
+
+  CHECK(RECORE_NDF_HUBER == 1);
+  CHECK(RECORE_NDF_PERONA_MALIK == 2);
+  CHECK(RECORE_NDF_TUKEY == 3);
+  CHECK(RECORE_NDF_TRUNCATED_LINEAR == 4);
+  CHECK(RECORE_NDF_TRUNCATED_HUBER == 5);
 
   CHECK(RECORE_BLEND_CONVERGE == -1);
   CHECK(RECORE_BOX_MAX_LEVELS == 63);
@@ -78,6 +85,21 @@ static void growing_structs(void) {
   CHECK_FIELD(recore_tv_options, iterations_done, 104, 8);
   CHECK_FIELD(recore_tv_options, final_dual, 112, 8);
   CHECK_FIELD(recore_tv_options, final_lead, 120, 8);
+
+  CHECK_FIELD(recore_planes, size, 0, 8);
+  CHECK_FIELD(recore_planes, read, 8, 8);
+  CHECK_FIELD(recore_planes, write, 16, 8);
+  CHECK_FIELD(recore_planes, user_data, 24, 8);
+
+  CHECK_OPTIONS(recore_ndf_options, recore_ndf_defaults, 88);
+  CHECK_FIELD(recore_ndf_options, lambda, 40, 4);
+  CHECK_FIELD(recore_ndf_options, tolerance, 44, 4);
+  CHECK_FIELD(recore_ndf_options, iterations, 48, 8);
+  CHECK_FIELD(recore_ndf_options, batch, 56, 8);
+  CHECK_FIELD(recore_ndf_options, device_memory_limit, 64, 8);
+  CHECK_FIELD(recore_ndf_options, penalty, 72, 8);
+  CHECK_FIELD(recore_ndf_options, sigma, 80, 4);
+  CHECK_FIELD(recore_ndf_options, time_step, 84, 4);
 
   CHECK_OPTIONS(recore_blend_options, recore_blend_defaults, 72);
   CHECK_FIELD(recore_blend_options, offset_x, 40, 8);

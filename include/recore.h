@@ -39,7 +39,9 @@ typedef enum recore_status {
   // A solver ran out of iterations.
   RECORE_NOT_CONVERGED = 6,
   // The progress callback asked to stop.
-  RECORE_CANCELLED = 7
+  RECORE_CANCELLED = 7,
+  // The caller's reader or writer of planes failed.
+  RECORE_IO_ERROR = 8
 } recore_status;
 
 typedef enum recore_backend {
@@ -109,7 +111,7 @@ typedef struct recore_tv_options {
   // A 3D step is 1 / (step_divisor * lambda). 12 converges sooner, and is what CCPi uses from
   // its release 23; before that it used 26. Default: 12.
   int64_t step_divisor;
-  // The most device memory to allocate, in bytes. Host data that needs more goes in slabs, with
+  // The most device memory to allocate, in bytes. Host data that needs more is streamed, with
   // the same result. Default: 0, for all that is free.
   int64_t device_memory_limit;
   // A warm start: the `final_dual` of a run on a similar image. Default: null, for zeros.
@@ -133,6 +135,48 @@ typedef struct recore_tv_report {
   // 1 if the tolerance ended the run, else 0.
   int32_t stopped;
 } recore_tv_report;
+
+// An image that need never be in memory. A plane is a slice of a volume, or a row of a 2D image.
+//
+// Both functions run on the calling thread, on `count` planes from number `first` on. A result
+// other than 0 ends the job with `RECORE_IO_ERROR`. They must return: no exception, no `longjmp`.
+typedef struct recore_planes {
+  // `sizeof(recore_planes)`.
+  size_t size;
+  // Goes up from plane 0 without gaps, and may start again.
+  int32_t (*read)(float *planes, int64_t first, int64_t count, void *user_data);
+  // Gets each plane once, in order, after that plane's last read. So it may overwrite the input.
+  int32_t (*write)(const float *planes, int64_t first, int64_t count, void *user_data);
+  void *user_data;
+} recore_planes;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_ndf_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the flux. Default: 0.04.
+  float lambda;
+  // As in `recore_tv_options`, like the next three. Default: 0.
+  float tolerance;
+  // Default: 100.
+  int64_t iterations;
+  // Default: 1.
+  int64_t batch;
+  // Default: 0.
+  int64_t device_memory_limit;
+  // A `recore_ndf_penalty`. Default: `RECORE_NDF_HUBER`.
+  int64_t penalty;
+  // The size of a difference that counts as an edge. With 0 the flux is d, whatever the penalty.
+  // Default: 0.02.
+  float sigma;
+  // The run is stable up to 2 / (1 + 4 * axes * lambda * slope), where the flux's slope is
+  // sqrt(2) / sigma for Huber's two penalties and 1 for the others. Default: 0.04.
+  float time_step;
+} recore_ndf_options;
+
+// Every denoiser reports alike.
+typedef struct recore_tv_report recore_report;
 
 typedef struct recore_blend_options {
   // Set by `recore_blend_defaults`.
@@ -251,6 +295,35 @@ enum recore_status recore_tv_denoise(const float *input,
                                      int64_t depth,
                                      const struct recore_tv_options *options,
                                      struct recore_tv_report *reports);
+
+// The same, to the bit, on one image that is read and written plane by plane.
+enum recore_status recore_tv_denoise_planes(const struct recore_planes *planes,
+                                            int64_t width,
+                                            int64_t height,
+                                            int64_t depth,
+                                            const struct recore_tv_options *options,
+                                            struct recore_tv_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_ndf_defaults(struct recore_ndf_options *options, size_t size);
+
+// Nonlinear diffusion. Each iteration adds time_step * (lambda * inflow + input - output) to the
+// output. The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_ndf_denoise(const float *input,
+                                      float *output,
+                                      int64_t width,
+                                      int64_t height,
+                                      int64_t depth,
+                                      const struct recore_ndf_options *options,
+                                      recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_ndf_denoise_planes(const struct recore_planes *planes,
+                                             int64_t width,
+                                             int64_t height,
+                                             int64_t depth,
+                                             const struct recore_ndf_options *options,
+                                             recore_report *report);
 
 // Fills `options` with the defaults. `size` is `sizeof *options`.
 enum recore_status recore_blend_defaults(struct recore_blend_options *options, size_t size);

@@ -42,6 +42,15 @@ pub fn check_address<T>(name: &str, start: *const T) -> Result<()> {
     Ok(())
 }
 
+#[inline]
+pub fn bytes_of<T>(name: &str, extents: &[usize]) -> Result<usize> {
+    extents
+        .iter()
+        .try_fold(size_of::<T>(), |bytes, &extent| bytes.checked_mul(extent))
+        .filter(|&bytes| bytes <= MAX_BYTES)
+        .ok_or_else(|| invalid!("{name} of size {extents:?} is too large to address"))
+}
+
 pub fn places(arrays: &[&Span]) -> impl Places {
     arrays.iter().map(|array| (array.name, array.place))
 }
@@ -61,11 +70,7 @@ impl<T: Pod> Input<T> {
     pub unsafe fn new(name: &'static str, start: *const T, extents: &[usize]) -> Result<Self> {
         check_address(name, start)?;
         require!(start.is_aligned(), "{name} is not aligned to {} bytes", align_of::<T>());
-        let bytes = extents
-            .iter()
-            .try_fold(size_of::<T>(), |bytes, &extent| bytes.checked_mul(extent))
-            .filter(|&bytes| bytes <= MAX_BYTES && start.addr().checked_add(bytes).is_some())
-            .ok_or_else(|| invalid!("{name} of size {extents:?} is too large to address"))?;
+        let bytes = bytes_of::<T>(name, extents)?;
         let start = start.cast_mut().cast();
         let place = cuda::locate(name, start)?;
         Ok(Self { span: Span { name, place, start, bytes }, element: PhantomData })

@@ -19,6 +19,8 @@ pub enum Kind {
     NotConverged,
     /// The caller's progress callback asked to stop.
     Cancelled,
+    /// The caller's reader or writer of planes failed.
+    Io,
     /// A panic: a fault in recore itself.
     Internal,
 }

@@ -19,12 +19,13 @@ mod mirror;
 mod per_process;
 mod progress;
 mod settings;
+mod stencil;
 mod tuning;
 
 mod blend;
 mod boxcount;
+mod denoise;
 mod math;
 mod srad;
-mod tv;
 
 pub mod ffi;

@@ -22,7 +22,7 @@ impl<'gpu, T> Mirror<'gpu, T> {
         self.start
     }
 
-    fn of(copy: Buffer<'gpu, T>) -> Self {
+    pub fn of(copy: Buffer<'gpu, T>) -> Self {
         Self { start: copy.ptr(), copy: Some(copy) }
     }
 }

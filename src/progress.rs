@@ -60,6 +60,25 @@ impl Progress {
         self.check()
     }
 
+    /// Whether the job can be cancelled.
+    pub fn is_watched(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// For a job that finds, before it counts any work, that it has more than it stated.
+    pub fn expect_times(&self, factor: u64) {
+        if let Some(listener) = &self.0 {
+            listener.total.store(listener.total.load(Relaxed).saturating_mul(factor), Relaxed);
+        }
+    }
+
+    /// Counts work at a point where the job cannot stop.
+    pub fn count(&self, work: u64) {
+        if let Some(listener) = &self.0 {
+            listener.done.fetch_add(work, Relaxed);
+        }
+    }
+
     /// Counts finished work. Call it at least every few milliseconds of work on the CPU.
     pub fn advance(&self, work: u64) -> Result<()> {
         let Some(listener) = &self.0 else { return Ok(()) };

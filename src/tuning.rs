@@ -8,16 +8,19 @@ pub struct Tuning {
     pub reduction_blocks: usize,
     /// The most waves in a launch of box counting.
     pub box_waves: usize,
+    /// With more patches than this for each multiprocessor, FGP in 2D goes in strips.
+    pub fgp_patch_turns: usize,
 }
 
 /// For a chip that was not measured.
-pub const DEFAULT: Tuning = Tuning { reduction_blocks: 8, box_waves: 8 };
+pub const DEFAULT: Tuning = Tuning { reduction_blocks: 8, box_waves: 8, fgp_patch_turns: 1 };
 
 pub const H100: Tuning = Tuning {
     // 2% faster than 8, 16 or 40.
     reduction_blocks: 4,
     // Evens out the end of a launch: on odd shapes, 4% faster than 4.
     box_waves: 16,
+    fgp_patch_turns: 3,
 };
 
 /// For a compute capability, written as 90 for 9.0.

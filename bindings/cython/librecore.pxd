@@ -19,6 +19,7 @@ cdef extern from "recore.h" nogil:
     RECORE_INTERNAL_ERROR # = 5,
     RECORE_NOT_CONVERGED # = 6,
     RECORE_CANCELLED # = 7,
+    RECORE_IO_ERROR # = 8,
 
   ctypedef enum recore_backend:
     RECORE_BACKEND_AUTO # = 0,
@@ -65,6 +66,27 @@ cdef extern from "recore.h" nogil:
     int64_t iterations;
     float change;
     int32_t stopped;
+
+  ctypedef struct recore_planes:
+    size_t size;
+    int32_t (*read)(float *planes, int64_t first, int64_t count, void *user_data);
+    int32_t (*write)(const float *planes, int64_t first, int64_t count, void *user_data);
+    void *user_data;
+
+  ctypedef struct recore_ndf_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    int64_t penalty;
+    float sigma;
+    float time_step;
+
+  ctypedef recore_tv_report recore_report;
 
   ctypedef struct recore_blend_options:
     size_t size;
@@ -132,6 +154,30 @@ cdef extern from "recore.h" nogil:
                                   int64_t depth,
                                   const recore_tv_options *options,
                                   recore_tv_report *reports);
+
+  recore_status recore_tv_denoise_planes(const recore_planes *planes,
+                                         int64_t width,
+                                         int64_t height,
+                                         int64_t depth,
+                                         const recore_tv_options *options,
+                                         recore_tv_report *report);
+
+  recore_status recore_ndf_defaults(recore_ndf_options *options, size_t size);
+
+  recore_status recore_ndf_denoise(const float *input,
+                                   float *output,
+                                   int64_t width,
+                                   int64_t height,
+                                   int64_t depth,
+                                   const recore_ndf_options *options,
+                                   recore_report *reports);
+
+  recore_status recore_ndf_denoise_planes(const recore_planes *planes,
+                                          int64_t width,
+                                          int64_t height,
+                                          int64_t depth,
+                                          const recore_ndf_options *options,
+                                          recore_report *report);
 
   recore_status recore_blend_defaults(recore_blend_options *options, size_t size);
 

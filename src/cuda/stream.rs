@@ -5,6 +5,7 @@ use std::ptr;
 
 use cust::sys::{self, CUstreamCaptureStatus};
 
+use super::Gpu;
 use super::driver::{self, code};
 use crate::error::Result;
 
@@ -93,20 +94,20 @@ impl Drop for PrivateStream {
 }
 
 /// A point in a stream. One that was never recorded counts as passed.
-pub(super) struct Event(pub sys::CUevent);
+pub struct Event(pub(super) sys::CUevent);
 
 // SAFETY: an event works on every thread where its context is current.
 unsafe impl Send for Event {}
 
 impl Event {
-    pub fn new() -> Result<Self> {
+    pub(super) fn new() -> Result<Self> {
         let (mut event, flags) = (ptr::null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
         // SAFETY: writes to a local.
         unsafe { driver!(cuEventCreate(&mut event, flags as u32)) }.map(|()| Self(event))
     }
 
     /// Moves it behind all that is queued on `stream`.
-    pub fn record(&self, stream: Stream) -> Result<()> {
+    pub(super) fn record(&self, stream: Stream) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { driver!(cuEventRecord(self.0, stream.0)) }
     }
@@ -121,5 +122,13 @@ impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: it is dropped with its context current, and not used again.
         unsafe { sys::cuEventDestroy_v2(self.0) };
+    }
+}
+
+impl Gpu {
+    /// Lets the host wait for the work that is queued by now, while later work goes on.
+    pub fn mark(&self) -> Result<Event> {
+        let event = Event::new()?;
+        event.record(self.stream).map(|()| event)
     }
 }

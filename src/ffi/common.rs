@@ -27,6 +27,8 @@ pub enum recore_status {
     RECORE_NOT_CONVERGED = 6,
     /// The progress callback asked to stop.
     RECORE_CANCELLED = 7,
+    /// The caller's reader or writer of planes failed.
+    RECORE_IO_ERROR = 8,
 }
 
 impl From<Kind> for recore_status {
@@ -39,6 +41,7 @@ impl From<Kind> for recore_status {
             Kind::Internal => Self::RECORE_INTERNAL_ERROR,
             Kind::NotConverged => Self::RECORE_NOT_CONVERGED,
             Kind::Cancelled => Self::RECORE_CANCELLED,
+            Kind::Io => Self::RECORE_IO_ERROR,
         }
     }
 }

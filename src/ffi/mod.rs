@@ -9,10 +9,14 @@
 mod guard;
 mod options;
 
+#[macro_use]
+pub mod stencil;
+
 pub mod blend;
 pub mod boxcount;
 pub mod common;
 pub mod library;
+pub mod ndf;
 pub mod srad;
 pub mod tv;
 

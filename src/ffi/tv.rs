@@ -5,9 +5,12 @@ use std::ptr;
 use super::common::{at_least, recore_placement, recore_progress, recore_status};
 use super::guard::guard;
 use super::options::{self, Options};
+pub use super::stencil::recore_tv_report;
+use super::stencil::{Common, Denoiser, Pixels, denoise, optional, recore_planes};
 use crate::array::{Input, Output};
+use crate::denoise::fgp::{DUAL, Fgp, LEAD, Parameters};
 use crate::error::Result;
-use crate::tv::{self, Arrays, Parameters, Report, Shape};
+use crate::stencil::{Arrays, Method, Shape};
 
 /// A dual field has a component for each axis: an image's x components, then its y, then in 3D its
 /// z, and then the next image's. So it holds 2 or 3 floats for each pixel.
@@ -34,7 +37,7 @@ pub struct recore_tv_options {
     /// A 3D step is 1 / (step_divisor * lambda). 12 converges sooner, and is what CCPi uses from
     /// its release 23; before that it used 26. Default: 12.
     pub step_divisor: i64,
-    /// The most device memory to allocate, in bytes. Host data that needs more goes in slabs, with
+    /// The most device memory to allocate, in bytes. Host data that needs more is streamed, with
     /// the same result. Default: 0, for all that is free.
     pub device_memory_limit: i64,
     /// A warm start: the `final_dual` of a run on a similar image. Default: null, for zeros.
@@ -47,18 +50,6 @@ pub struct recore_tv_options {
     pub final_dual: *mut f32,
     /// Gets the dual field as carried ahead by momentum. It may be `initial_lead`. Default: null.
     pub final_lead: *mut f32,
-}
-
-/// How one image's run ended.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct recore_tv_report {
-    /// How many iterations this call did.
-    pub iterations: i64,
-    /// The relative change at the last check, or 0 without a tolerance.
-    pub change: f32,
-    /// 1 if the tolerance ended the run, else 0.
-    pub stopped: i32,
 }
 
 impl Default for recore_tv_options {
@@ -111,75 +102,58 @@ pub unsafe extern "C" fn recore_tv_denoise(
     options: *const recore_tv_options,
     reports: *mut recore_tv_report,
 ) -> recore_status {
-    // SAFETY: the caller keeps the rules of `recore.h`, and a `Report` is a `recore_tv_report`.
-    guard("recore_tv_denoise", || unsafe {
-        let options = options::read(options)?;
-        let (width, height) = (at_least(1, "width", width)?, at_least(1, "height", height)?);
-        let shape = Shape([width, height, at_least(1, "depth", depth)?]);
-        let batch = at_least(1, "batch", options.batch)?;
-        let arrays = options.arrays(input, output, shape, batch)?;
-        let wanted =
-            optional(reports, || Output::new("reports", reports.cast::<Report>(), &[batch]))?;
-        let placement = options.placement.checked()?;
-        wanted.iter().try_for_each(|wanted| placement.check_store(wanted))?;
-        let reports =
-            tv::denoise(&arrays, &options.parameters()?, &placement, &options.progress.checked())?;
-        wanted.map_or(Ok(()), |wanted| placement.store(&reports, &wanted))
-    })
+    let (pixels, sides) = (Pixels::Arrays { input, output }, [width, height, depth]);
+    // SAFETY: the caller keeps the rules of `recore.h`.
+    guard("recore_tv_denoise", || unsafe { denoise(pixels, sides, options, reports) })
 }
 
-impl recore_tv_options {
-    fn parameters(&self) -> Result<Parameters> {
-        require!(self.tolerance >= 0.0, "tolerance is {}, but must be 0 or more", self.tolerance);
-        let limit = at_least(0, "device_memory_limit", self.device_memory_limit)?;
-        Ok(Parameters {
+/// The same, to the bit, on one image that is read and written plane by plane.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_tv_denoise_planes(
+    planes: *const recore_planes,
+    width: i64,
+    height: i64,
+    depth: i64,
+    options: *const recore_tv_options,
+    report: *mut recore_tv_report,
+) -> recore_status {
+    let (pixels, sides) = (Pixels::Planes(planes), [width, height, depth]);
+    // SAFETY: the caller keeps the rules of `recore.h`.
+    guard("recore_tv_denoise_planes", || unsafe { denoise(pixels, sides, options, report) })
+}
+
+impl Denoiser for recore_tv_options {
+    fn common(&self) -> Common {
+        common!(self)
+    }
+
+    fn method(&self, shape: Shape, iterations: usize) -> Result<impl Method> {
+        let parameters = Parameters {
             lambda: self.lambda,
-            iterations: at_least(0, "iterations", self.iterations)?,
-            tolerance: self.tolerance,
             anisotropic: self.anisotropic != 0,
             nonnegative: self.nonnegative != 0,
             step_divisor: self.step_divisor,
             iterations_done: at_least(0, "iterations_done", self.iterations_done)?,
-            device_memory_limit: (limit > 0).then_some(limit),
-        })
+        };
+        Fgp::new(parameters, shape.rank(), iterations)
     }
 
-    /// # Safety
-    /// The pointers are null, or to arrays of this shape and batch.
-    unsafe fn arrays(
-        &self,
-        input: *const f32,
-        output: *mut f32,
-        shape: Shape,
-        batch: usize,
-    ) -> Result<Arrays> {
-        let [width, height, depth] = shape.0;
-        let extents = [width, height, depth, batch, shape.rank()];
+    unsafe fn add_arrays(&self, arrays: &mut Arrays, batch: usize) -> Result<()> {
+        let extents = [arrays.shape.pixels(), batch, arrays.shape.rank()];
         // SAFETY: passed on to our caller.
-        unsafe {
-            let read = |name, field| optional(field, || Input::new(name, field, &extents));
-            let write =
-                |name, field: *mut _| optional(field, || Output::new(name, field, &extents));
-            let dual = read("initial_dual", self.initial_dual)?;
-            let lead = read("initial_lead", self.initial_lead)?;
-            require!(lead.is_none() || dual.is_some(), "initial_lead needs initial_dual too");
-            Ok(Arrays {
-                shape,
-                input: Input::new("input", input, &extents[..4])?,
-                output: Output::new("output", output, &extents[..4])?,
-                initial: dual.map(|dual| [lead.unwrap_or(dual), dual]),
-                last: [
-                    write("final_lead", self.final_lead)?,
-                    write("final_dual", self.final_dual)?,
-                ],
-            })
+        let read = |name, field| optional(field, || unsafe { Input::new(name, field, &extents) });
+        match (read("initial_dual", self.initial_dual)?, read("initial_lead", self.initial_lead)?) {
+            (Some(dual), lead) => arrays.initial = vec![lead.unwrap_or(dual), dual],
+            (None, Some(_)) => return Err(invalid!("initial_lead needs initial_dual too")),
+            (None, None) => {}
         }
+        for (field, name, start) in
+            [(LEAD, "final_lead", self.final_lead), (DUAL, "final_dual", self.final_dual)]
+        {
+            // SAFETY: as above.
+            let array = optional(start, || unsafe { Output::new(name, start, &extents) })?;
+            arrays.last.extend(array.map(|array| (field, array)));
+        }
+        Ok(())
     }
-}
-
-fn optional<T, Array>(
-    pointer: *const T,
-    array: impl FnOnce() -> Result<Array>,
-) -> Result<Option<Array>> {
-    (!pointer.is_null()).then(array).transpose()
 }

@@ -99,7 +99,8 @@ pub fn test_on(sides: &[Side], name: &str, body: fn(Side)) -> Vec<Trial> {
 }
 
 /// A test binary's `main`. Functions under `every_side` take a [`Side`], as do those under
-/// `in_place`, which run only where the data lies. Those under `once` and `gpu_only` take nothing.
+/// `in_place`, which run only where the data lies, and those under `from_host`, whose data lies on
+/// the host. Those under `once` and `gpu_only` take nothing.
 #[macro_export]
 macro_rules! tests {
     ($($group:ident: [$($body:ident),* $(,)?]),* $(,)?) => {
@@ -109,6 +110,7 @@ macro_rules! tests {
     };
     (@every_side, $name:expr, $body:ident) => { $crate::test_on(&$crate::Side::ALL, $name, $body) };
     (@in_place, $name:expr, $body:ident) => { $crate::test_on(&[$crate::Side::Cpu, $crate::Side::Gpu], $name, $body) };
+    (@from_host, $name:expr, $body:ident) => { $crate::test_on(&[$crate::Side::Cpu, $crate::Side::GpuFromHost], $name, $body) };
     (@once, $name:expr, $body:ident) => { $crate::test($name, $body) };
     (@gpu_only, $name:expr, $body:ident) => { $crate::gpu_test(concat!("gpu::", $name), $body) };
 }

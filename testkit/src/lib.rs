@@ -1,6 +1,7 @@
 //! What the tests and benchmarks share: a harness, the caller's kinds of memory, and plain references.
 
 pub mod calls;
+pub mod denoisers;
 pub mod device;
 pub mod double;
 pub mod heap;
@@ -21,6 +22,8 @@ pub mod reference {
     pub mod blend;
     pub mod boxcount;
     pub mod math;
+    pub mod ndf;
     pub mod srad;
+    pub mod stencil;
     pub mod tv;
 }

@@ -314,7 +314,7 @@ fn a_job_beyond_the_address_space_limit_is_out_of_memory() {
     set_variable("RECORE_NUM_THREADS", "3");
     // Each job takes more than the 64 MiB that malloc may have reserved already.
     for (name, side) in
-        [("recore_tv_denoise", 2500), ("recore_poisson_blend", 2500), ("recore_srad", 5000)]
+        [("TV_FGP_GPU_main", 2500), ("recore_poisson_blend", 2500), ("recore_srad", 5000)]
     {
         let call = Export::named(name).prepare(&in_place([side, side, 1]));
         let fits_in = |room: usize| {

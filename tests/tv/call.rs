@@ -4,6 +4,7 @@ use std::ptr;
 
 use recore::ffi::common::recore_status;
 use recore::ffi::tv::{recore_tv_denoise, recore_tv_options, recore_tv_report};
+use testkit::denoisers::assert_same_reports;
 use testkit::reference::tv::Problem;
 use testkit::{Array, Side, assert_ok};
 
@@ -78,15 +79,10 @@ pub fn run(
     Outcome { image: output.to_vec(), dual: dual.to_vec(), lead: lead.to_vec(), reports }
 }
 
-/// Bit for bit, but for the change, whose sums may be added in another order.
 #[track_caller]
 pub fn assert_same(got: &Outcome, want: &Outcome) {
     testkit::assert_close(&got.image, &want.image, 0.0);
     testkit::assert_close(&got.dual, &want.dual, 0.0);
     testkit::assert_close(&got.lead, &want.lead, 0.0);
-    assert_eq!(got.reports.len(), want.reports.len());
-    for (got, want) in got.reports.iter().zip(&want.reports) {
-        assert_eq!((got.iterations, got.stopped), (want.iterations, want.stopped));
-        assert!((got.change - want.change).abs() <= 1e-4 * want.change, "{got:?}, not {want:?}");
-    }
+    assert_same_reports(&got.reports, &want.reports);
 }

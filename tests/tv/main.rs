@@ -31,10 +31,9 @@ testkit::tests! {
         nan_spreads_one_pixel_an_iteration,
         cancelling_keeps_the_input,
     ],
-    once: [matches_the_original, ignores_the_thread_count, refuses_bad_options],
+    once: [fields_pass_through_the_cpu_s_window_unchanged, matches_the_original, ignores_the_thread_count, refuses_bad_options],
     gpu_only: [
-        slabs_equal_the_run_in_one_piece,
-        overlapped_copies_change_nothing,
+        fields_pass_through_the_window_unchanged,
         a_limit_splits_a_batch,
         device_data_past_the_limit_is_refused,
         a_crowd_of_images_equals_each_alone,
@@ -71,7 +70,11 @@ fn usual(iterations: usize) -> [Problem; 2] {
 fn matches_the_reference(side: Side) {
     for_all(24, problems(), |(problem, seed)| {
         let input = noisy_bands(problem.shape, seed);
-        assert_close(&image(side, &problem, &input), &problem.solve(&input, None).image, TOLERANCE);
+        assert_close(
+            &image(side, &problem, &input),
+            &problem.solve(&input, None).0.image,
+            TOLERANCE,
+        );
     });
 }
 
@@ -80,7 +83,11 @@ fn matches_the_reference_at_tile_edges(side: Side) {
     let deep = [[32, 40, 2], [33, 41, 32], [54, 32, 33], [55, 71, 32], [1, 1, 2], [3000, 2, 2]];
     for shape in flat.into_iter().chain(deep).chain([[1, 1, 1], [2, 9000, 1], [33, 9000, 1]]) {
         let (problem, input) = (Problem::new(shape, 17), noisy_bands(shape, 1));
-        assert_close(&image(side, &problem, &input), &problem.solve(&input, None).image, TOLERANCE);
+        assert_close(
+            &image(side, &problem, &input),
+            &problem.solve(&input, None).0.image,
+            TOLERANCE,
+        );
     }
 }
 
@@ -92,10 +99,9 @@ fn stops_where_the_reference_does(side: Side) {
         |((problem, seed), iterations, tolerance)| {
             let problem = Problem { iterations, tolerance, ..problem };
             let input = noisy_bands(problem.shape, seed);
-            let want = problem.solve(&input, None);
-            if want.changes.iter().any(|change| (change / f64::from(tolerance) - 1.0).abs() < 1e-3)
-            {
-                return; // Rounding decides.
+            let (want, dual) = problem.solve(&input, None);
+            if want.is_a_close_call(tolerance) {
+                return;
             }
             let got = run(side, &problem, &input, |_| {});
             let report = got.reports[0];
@@ -106,7 +112,7 @@ fn stops_where_the_reference_does(side: Side) {
             let change = want.changes[want.changes.len() - 1];
             assert_close(&[report.change], &[change], 0.02 * change + 1e-7);
             assert_close(&got.image, &want.image, TOLERANCE);
-            assert_close(&got.dual, &want.dual, 1e-3);
+            assert_close(&got.dual, &dual, 1e-3);
         },
     );
 }
@@ -149,9 +155,9 @@ fn starts_warm_like_the_reference(side: Side) {
         let dual: Vec<f32> = field.take(problem.rank() * input.len()).collect();
         let given = side.array(&dual);
         let got = run(side, &problem, &input, |options| options.initial_dual = given.ptr());
-        let want = problem.solve(&input, Some(&dual));
+        let (want, dual) = problem.solve(&input, Some(&dual));
         assert_close(&got.image, &want.image, TOLERANCE);
-        assert_close(&got.dual, &want.dual, 1e-3);
+        assert_close(&got.dual, &dual, 1e-3);
     });
 }
 
@@ -222,7 +228,7 @@ fn a_black_image_stops_with_no_change(side: Side) {
 fn scales_with_the_image(side: Side) {
     let problem = Problem::new([50, 40, 1], 30);
     let input = noisy_bands(problem.shape, 1);
-    let want = problem.solve(&input, None).image;
+    let want = problem.solve(&input, None).0.image;
     for scale in [1e-20, 1e-6, 65535.0, 1e30] {
         let scaled: Vec<f32> = input.iter().map(|value| value * scale).collect();
         let got = image(side, &Problem { lambda: problem.lambda * scale, ..problem }, &scaled);
@@ -290,7 +296,7 @@ fn ignores_the_thread_count() {
             run(Side::Cpu, &problem, &input, |_| {})
         });
         assert_ok(recore_set_num_threads(0));
-        assert_close(&one.image, &problem.solve(&input, None).image, TOLERANCE);
+        assert_close(&one.image, &problem.solve(&input, None).0.image, TOLERANCE);
         assert!(others.iter().all(|outcome| *outcome == one), "{problem:?}");
     }
 }
@@ -324,15 +330,26 @@ fn refuses_bad_options() {
     }
 }
 
-fn slabs_equal_the_run_in_one_piece() {
+/// With a tolerance, even one that is never met, so small an image stays in one piece.
+fn fields_pass_through_the_cpu_s_window_unchanged() {
+    for shape in [[70, 9000, 1], [40, 12, 900]] {
+        let (problem, input) = (Problem::new(shape, 23), noisy_bands(shape, 1));
+        let dual: Vec<f32> = testkit::noise(2).take(problem.rank() * input.len()).collect();
+        let [got, want] = [problem, Problem { tolerance: 1e-30, ..problem }]
+            .map(|it| run(Side::Cpu, &it, &input, |options| options.initial_dual = dual.as_ptr()));
+        assert_same(&Outcome { reports: want.reports.clone(), ..got }, &want);
+    }
+}
+
+fn fields_pass_through_the_window_unchanged() {
     let side = Side::GpuFromHost;
     let shapes = prop_oneof![
-        (33..140_usize, 200..330_usize, Just(1)),
-        (32..40_usize, 3..9_usize, 140..200_usize)
+        (1..140_usize, 500..700_usize, Just(1)),
+        (1..40_usize, 1..40_usize, 200..260_usize)
     ];
     let tolerances = prop_oneof![Just(0.0), 2e-3..9e-3_f32];
     let cases = (shapes, 1..70_usize, tolerances, 5..11_usize, any::<bool>());
-    for_all(10, cases, |(shape, iterations, tolerance, volumes, warm)| {
+    for_all(16, cases, |(shape, iterations, tolerance, volumes, warm)| {
         let problem = Problem { tolerance, ..Problem::new(shape.into(), iterations) };
         let input = noisy_bands(problem.shape, 1);
         let dual: Vec<f32> = testkit::noise(2).take(problem.rank() * input.len()).collect();
@@ -349,17 +366,6 @@ fn slabs_equal_the_run_in_one_piece() {
         assert_ok(attempt(&array, &array, &problem, &options));
         assert_close(&array.to_vec(), &want.image, 0.0);
     });
-}
-
-/// A large 2D image from the host goes in halves.
-fn overlapped_copies_change_nothing() {
-    for (shape, iterations) in [([3001, 2850, 1], 1), ([3001, 2850, 1], 62), ([61_000, 140, 1], 45)]
-    {
-        let (problem, input) = (Problem::new(shape, iterations), noisy_bands(shape, 1));
-        let (side, array) = (Side::GpuFromHost, Side::GpuFromHost.array(&input));
-        assert_ok(attempt(&array, &array, &problem, &options(side, &problem)));
-        assert_close(&array.to_vec(), &image(Side::Gpu, &problem, &input), 0.0);
-    }
 }
 
 fn a_limit_splits_a_batch() {

@@ -6,11 +6,12 @@ use std::ffi::c_int;
 use crate::array::{Input, Output};
 use crate::backend::Placement;
 use crate::cuda::{self, Place};
+use crate::denoise::fgp::{Fgp, Parameters};
 use crate::ffi::common::at_least;
 use crate::ffi::guard::legacy_guard;
 use crate::os;
 use crate::progress::Progress;
-use crate::tv::{self, Arrays, Parameters, Shape};
+use crate::stencil::{self, Arrays, Images, Settings, Shape};
 
 /// Total-variation denoising. Returns 0, or -1 after printing why it failed.
 ///
@@ -71,28 +72,33 @@ pub unsafe extern "C" fn recore_ccpi_fgp(
              for CCPi 19.02 or earlier, which passes iter in this place: recore serves 19.05 and later"
         );
         let sides = [at_least(1, "dimX", dimX)?, at_least(1, "dimY", dimY)?, dimZ.max(1) as usize];
+        let (shape, iterations) = (Shape(sides), at_least(0, "iter", iter)?);
         let parameters = Parameters {
             lambda: lambdaPar,
-            iterations: at_least(0, "iter", iter)?,
-            tolerance: epsil,
             anisotropic: methodTV != 0,
             nonnegative: nonneg != 0,
             step_divisor: step_divisor.into(),
             iterations_done: 0,
-            device_memory_limit: None,
         };
+        let method = Fgp::new(parameters, shape.rank(), iterations)?;
         // SAFETY: the caller passes two arrays of these sides, and two floats or null.
         let (input, output, info) = unsafe {
             let info = (!infovector.is_null()).then(|| Output::new("infovector", infovector, &[2]));
             (Input::new("Input", Input, &sides)?, Output::new("Output", Output, &sides)?, info)
         };
         let info = info.transpose()?;
-        let arrays =
-            Arrays { shape: Shape(sides), input, output, initial: None, last: [None, None] };
+        let arrays = Arrays::new(shape, Images::InMemory { input, output });
         require!(gpu_device >= -1, "gpu_device is {gpu_device}, but must be -1 or a GPU's number");
         let placement = Placement { device: gpu_device.try_into().ok(), ..Placement::default() };
         info.iter().try_for_each(|info| placement.check_store(info))?;
-        let report = tv::denoise(&arrays, &parameters, &placement, &Progress::default())?[0];
+        let settings = Settings {
+            iterations,
+            tolerance: epsil,
+            device_memory_limit: None,
+            placement,
+            progress: Progress::default(),
+        };
+        let report = stencil::run(&method, &arrays, &settings)?[0];
         // A loop that is left early has not counted its last iteration.
         let index = report.iterations - i64::from(report.stopped);
         info.map_or(Ok(()), |info| placement.store(&[index as f32, report.change], &info))

@@ -1,10 +1,15 @@
 //! Every export that takes arguments or reaches the driver.
 
+use std::ffi::c_void;
+
 use recore::ffi::blend::*;
 use recore::ffi::boxcount::*;
+use recore::ffi::common::recore_status;
 use recore::ffi::legacy::{ccpi::*, cs344::*, fastbc::*, ilab::*, rodinia::*};
 use recore::ffi::library::*;
+use recore::ffi::ndf::*;
 use recore::ffi::srad::*;
+use recore::ffi::stencil::{recore_planes, recore_report};
 use recore::ffi::tv::*;
 
 use super::caller::{Caller, Element, Role};
@@ -59,11 +64,30 @@ macro_rules! arithmetic {
     };
 }
 
+/// A denoiser's options for one image: those that all have, and the method's own.
+macro_rules! common {
+    ($c:ident, $options:ident { $($own:tt)* }) => {
+        $options {
+            size: $c.size_of::<$options>(),
+            placement: $c.placement(),
+            lambda: $c.parameter(0.04),
+            iterations: $c.long($c.setup.iterations.into(), 0..1 << 31),
+            batch: $c.extent(1),
+            device_memory_limit: $c.long(0, 0..),
+            $($own)*
+            ..Default::default()
+        }
+    };
+}
+
 #[rustfmt::skip]
 pub static EXPORTS: &[Export] = &[
     export!("recore_tv_denoise", |c| tv(c, false, false)),
     export!("recore_tv_denoise/resumed", |c| tv(c, true, false)),
     export!("recore_tv_denoise/limited", |c| tv(c, false, true)),
+    export!("recore_tv_denoise_planes", |c| on_planes(c, recore_tv_denoise_planes, |c| common!(c, recore_tv_options {}))),
+    export!("recore_ndf_denoise", |c| on_arrays(c, recore_ndf_denoise, ndf)),
+    export!("recore_ndf_denoise_planes", |c| on_planes(c, recore_ndf_denoise_planes, ndf)),
     export!("recore_poisson_blend", |c| blend(c, true)),
     export!("recore_poisson_blend/jacobi", |c| blend(c, false)),
     export!("recore_srad", |c| srad(c, 0.0)),
@@ -73,6 +97,7 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_fit_box_counts", fit_box_counts),
     export!("recore_box_levels", box_levels),
     export!("recore_tv_defaults", |c| defaults(c, recore_tv_defaults)),
+    export!("recore_ndf_defaults", |c| defaults(c, recore_ndf_defaults)),
     export!("recore_blend_defaults", |c| defaults(c, recore_blend_defaults)),
     export!("recore_srad_defaults", |c| defaults(c, recore_srad_defaults)),
     export!("recore_box_defaults", |c| defaults(c, recore_box_defaults)),
@@ -182,6 +207,70 @@ fn tv(c: &mut Caller, resumed: bool, limited: bool) -> Bound {
     let reports = c.results(Role::OptionalOutput, Element::Float, batch);
     let [width, height, depth] = [width, height, depth].map(|side| c.extent(side));
     bind!(recore_tv_denoise(input, output, width, height, depth, c.options(options), reports))
+}
+
+fn ndf(c: &mut Caller) -> recore_ndf_options {
+    common!(
+        c,
+        recore_ndf_options {
+            penalty: c.long(2, 1..=5),
+            sigma: c.parameter(0.3),
+            time_step: c.parameter(0.04),
+        }
+    )
+}
+
+fn on_arrays<Options: 'static>(
+    c: &mut Caller,
+    denoise: unsafe extern "C" fn(
+        *const f32,
+        *mut f32,
+        i64,
+        i64,
+        i64,
+        *const Options,
+        *mut recore_report,
+    ) -> recore_status,
+    options: fn(&mut Caller) -> Options,
+) -> Bound {
+    let [input, output] = c.pair(|c, role| c.floats(role, voxels(c)));
+    let (options, report) = (options(c), c.results(Role::OptionalOutput, Element::Float, 1));
+    let [width, height, depth] = c.setup.shape.map(|side| c.extent(side));
+    bind!(denoise(input, output, width, height, depth, c.options(options), report))
+}
+
+/// The planes are stripes, and the result is dropped.
+fn on_planes<Options: 'static>(
+    c: &mut Caller,
+    denoise: unsafe extern "C" fn(
+        *const recore_planes,
+        i64,
+        i64,
+        i64,
+        *const Options,
+        *mut recore_report,
+    ) -> recore_status,
+    options: fn(&mut Caller) -> Options,
+) -> Bound {
+    unsafe extern "C" fn read(to: *mut f32, _: i64, count: i64, plane: *mut c_void) -> i32 {
+        // SAFETY: the library has room for so many planes.
+        let to = unsafe { std::slice::from_raw_parts_mut(to, count as usize * plane.addr()) };
+        to.iter_mut().zip([0.5, 0.5, 1.0].into_iter().cycle()).for_each(|(to, value)| *to = value);
+        0
+    }
+    extern "C" fn write(_: *const f32, _: i64, _: i64, _: *mut c_void) -> i32 {
+        0
+    }
+    let plane = if c.setup.shape[2] == 1 { c.setup.shape[0] } else { pixels(c) };
+    let planes = recore_planes {
+        size: c.size_of::<recore_planes>(),
+        read: Some(read),
+        write: Some(write),
+        user_data: std::ptr::without_provenance_mut(plane),
+    };
+    let (options, report) = (options(c), c.results(Role::OptionalOutput, Element::Float, 1));
+    let [width, height, depth] = c.setup.shape.map(|side| c.extent(side));
+    bind!(denoise(c.options(planes), width, height, depth, c.options(options), report))
 }
 
 fn ccpi(c: &mut Caller) -> Bound {

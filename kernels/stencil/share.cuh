@@ -1,0 +1,82 @@
+// A block's share of a pass: its image, its tile, and its segment of the planes.
+#pragma once
+
+#include "common.cuh"
+#include "stencil_abi.h"
+
+// The same value, but opaque. Short of registers, the compiler would otherwise work it out again on
+// every step. Called by whole warps.
+template <typename T>
+__device__ __forceinline__ T opaque(T value) {
+  return __shfl_xor_sync(ALL_LANES, value, 0);
+}
+
+// The same for a value that the whole warp agrees on, which can then go in a uniform register.
+template <typename T>
+__device__ __forceinline__ T uniform(T value) {
+  return __shfl_sync(ALL_LANES, value, 0);
+}
+
+struct Interval {
+  int start;
+  unsigned len;
+
+  __device__ bool has(int plane) const { return unsigned(plane - start) < len; }
+  __device__ int end() const { return start + int(len); }
+};
+
+// Planes count from `origin`, the first that the block reads.
+struct Share {
+  int64_t image, origin;
+  unsigned tile_across, tile_down;
+  // The planes that it writes.
+  Interval owned;
+  // Those that it may read and that have a next one: neither the image nor the halo ends there.
+  Interval inner;
+};
+
+__device__ __forceinline__ int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// `halo` is how many planes the pass reaches each way. Called by whole warps.
+__device__ __forceinline__ Share find_share(const Pass &pass, int halo) {
+  Share share;
+  unsigned block = blockIdx.x;
+  share.tile_across = block % pass.tiles_across, block /= pass.tiles_across;
+  share.tile_down = block % pass.tiles_down, block /= pass.tiles_down;
+  share.image = block / pass.segments;
+  const int64_t first = pass.planes.start + int64_t(block % pass.segments) * pass.segment;
+  const int64_t end = least(first + pass.segment, pass.planes.end);
+  const int lead_in = int(least(first, halo));
+  share.origin = first - lead_in;
+  share.owned = {uniform(lead_in), uniform<unsigned>(end - first)};
+  share.inner = {0, uniform<unsigned>(least(pass.batch.along.len, end + halo) - 1 - share.origin)};
+  return share;
+}
+
+// Whether a position in a tile is clear of the halo. There is none at the image's edges.
+__device__ __forceinline__ bool is_owned(int position, int size, int halo, unsigned tile,
+                                         unsigned tiles) {
+  return (position >= halo || tile == 0) && (position < size - halo || tile == tiles - 1);
+}
+
+// Where a ring buffer has plane z, in planes past its start. Both count from `origin`.
+__device__ __forceinline__ int slot_of(const RingView &ring, int64_t origin, int z) {
+  return z >= ring.wraps_at - int(origin) ? z - ring.len : z;
+}
+
+__device__ __forceinline__ int64_t pixels(const Batch &batch) {
+  return batch.across.len * batch.down.len * batch.along.len;
+}
+
+__device__ __forceinline__ Verdict verdict_on(const Batch &batch, int64_t image) {
+  return batch.records ? batch.records[image].verdict : Verdict{};
+}
+
+__device__ __forceinline__ bool takes_part(const Batch &batch, const Verdict &verdict) {
+  return verdict.stopped_after == batch.stopped_after;
+}
+
+// For a pass of at most one check. It cannot be repeated once that has ended the run.
+__device__ __forceinline__ bool may_be_last(const Pass &pass, const Verdict &verdict) {
+  return pass.is_last || (pass.checks.count && verdict.hits == HITS_TO_STOP - 1);
+}

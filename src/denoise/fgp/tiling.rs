@@ -1,0 +1,181 @@
+//! How a pass is cut into blocks.
+
+use super::abi::*;
+use crate::cuda::Grid;
+use crate::error::Result;
+use crate::stencil::View;
+use crate::stencil::cuda::Tiles;
+
+/// Keeps a thread's sums accurate in single precision.
+const MAX_SEGMENT: usize = 4096;
+/// Room for the stop rule's sums, which are a kernel's only static shared memory.
+const STATIC_SHARED_BYTES: usize = 1 << 10;
+
+/// Which kernel file does a pass: `fgp_2d_patches`, `fgp_2d_strips` or `fgp_3d`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    Patches,
+    Strips,
+    Tiles,
+}
+
+impl Scheme {
+    pub fn grid(self, blocks: usize, warps: usize) -> Grid {
+        Grid { blocks, threads: 32 * warps as u32, shared_bytes: warps * self.shared_per_warp() }
+    }
+
+    fn shared_per_warp(self) -> usize {
+        match self {
+            Self::Patches => PATCH_SHARED_BYTES_PER_WARP,
+            Self::Strips => 0,
+            Self::Tiles => TILE_SHARED_BYTES_PER_WARP,
+        }
+    }
+}
+
+pub struct Chip<'a> {
+    pub multiprocessors: usize,
+    /// The most that a block can have.
+    pub shared_memory: usize,
+    /// With more patches than this for each multiprocessor, strips are faster.
+    pub patch_turns: usize,
+    /// How many blocks of so many warps a multiprocessor holds.
+    pub resident_blocks: &'a dyn Fn(Scheme, usize) -> Result<usize>,
+}
+
+impl Chip<'_> {
+    fn most_warps(&self, scheme: Scheme) -> usize {
+        (self.shared_memory - STATIC_SHARED_BYTES) / scheme.shared_per_warp()
+    }
+}
+
+pub struct Tiling {
+    pub scheme: Scheme,
+    pub tiles: Tiles,
+    pub warps: usize,
+}
+
+/// What a launch has to cover.
+pub struct Work<'a> {
+    pub view: &'a View,
+    pub images: usize,
+    pub planes: usize,
+    pub iterations: usize,
+}
+
+/// How many pieces of `size` cover `len`, if neighbours overlap by a halo from each.
+fn pieces(len: usize, size: usize, halo: usize) -> usize {
+    len.saturating_sub(2 * halo).div_ceil(size - 2 * halo).max(1)
+}
+
+impl Work<'_> {
+    pub fn tile(&self, chip: &Chip) -> Result<Tiling> {
+        let (scheme, warps, across, down) = if self.view.rank == 3 {
+            let warps = TILE_WARPS.min(chip.most_warps(Scheme::Tiles));
+            let across = pieces(self.view.across.len, TILE_WIDTH, WARP_STAGES);
+            let down = pieces(self.view.down.len, warps * TILE_ROWS_PER_WARP, WARP_STAGES);
+            (Scheme::Tiles, warps, across, down)
+        } else {
+            let strips = pieces(self.view.across.len, STRIP_WIDTH, STRIP_HALO);
+            if let Some(patches) = self.patches(chip, strips) {
+                return Ok(patches);
+            }
+            (Scheme::Strips, STRIP_WARPS, strips, 1)
+        };
+        let resident = (chip.resident_blocks)(scheme, warps)?.max(1);
+        let segment = self.best_segment(chip.multiprocessors, across * down, resident);
+        Ok(Tiling { scheme, tiles: Tiles { across, down, segment }, warps })
+    }
+
+    /// In as few turns as the registers allow, and within those, as small as can be.
+    fn patches(&self, chip: &Chip, strips: usize) -> Option<Tiling> {
+        let most_warps = PATCH_WARPS.min(chip.most_warps(Scheme::Patches));
+        (1..=chip.patch_turns).find_map(|turns| {
+            let segments = turns * chip.multiprocessors / (strips * self.images);
+            let segment = self.planes.div_ceil(segments.max(1));
+            let rows = self.view.along.len.min(segment + 2 * self.iterations);
+            let (warps, tiles) =
+                (rows.div_ceil(PATCH_ROWS_PER_WARP), Tiles { across: strips, down: 1, segment });
+            (segments > 0 && warps <= most_warps).then_some(Tiling {
+                scheme: Scheme::Patches,
+                tiles,
+                warps,
+            })
+        })
+    }
+
+    /// More segments spread the work more evenly, but each has to fill the pipeline anew.
+    fn best_segment(&self, multiprocessors: usize, tiles: usize, resident: usize) -> usize {
+        let columns = tiles * self.images;
+        let time = |&segment: &usize| {
+            let blocks_each = (columns * self.planes.div_ceil(segment)).div_ceil(multiprocessors);
+            // Latencies cost each set of resident blocks about as much as one block more.
+            (segment + 2 * self.iterations) * (blocks_each + blocks_each.div_ceil(resident))
+        };
+        let fewest = columns.div_ceil(multiprocessors);
+        (fewest..fewest + 32)
+            .map(|each| self.planes.div_ceil(each * multiprocessors / columns).min(MAX_SEGMENT))
+            .min_by_key(time)
+            .expect("the range is not empty")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::stencil::Shape;
+    use crate::tuning;
+
+    /// The fewest that any of the scheme's kernels gets. Without nvcc, the launch bounds stand in.
+    fn resident_blocks(chip: &plankit::Chip, scheme: Scheme, warps: usize) -> usize {
+        let Grid { threads, shared_bytes, .. } = scheme.grid(1, warps);
+        let prefix = format!("fgp_{scheme:?}").to_lowercase();
+        let built =
+            plankit::resources_on!(chip).into_iter().filter(|it| it.kernel.starts_with(&prefix));
+        let resident = built.map(|it| it.resident_blocks(chip, threads as usize, shared_bytes));
+        resident.min().unwrap_or(chip.resident_blocks(threads as usize, 128, shared_bytes))
+    }
+
+    #[test]
+    fn every_tiling_covers_the_work_and_fits_its_chip() {
+        let shapes = prop_oneof![
+            (1..9000_usize, 1..9000_usize, Just(1)),
+            (1..3000_usize, 1..3000_usize, 2..3000_usize)
+        ];
+        let cases = (
+            plankit::any_chip(),
+            shapes,
+            prop_oneof![Just(1), 1..4096_usize],
+            1..=STRIP_ITERATIONS,
+        );
+        plankit::for_all(1000, cases, |(real, sides, images, iterations)| {
+            let view = View::of(Shape(sides.into()));
+            let iterations = if view.rank == 3 { iterations.min(WARP_STAGES) } else { iterations };
+            let chip = Chip {
+                multiprocessors: real.multiprocessors,
+                shared_memory: real.shared_per_block,
+                patch_turns: tuning::for_chip(real.capability).fgp_patch_turns,
+                resident_blocks: &|scheme, warps| Ok(resident_blocks(&real, scheme, warps)),
+            };
+            let work = Work { view: &view, images, planes: view.along.len, iterations };
+            let Tiling { scheme, tiles, warps } = work.tile(&chip).unwrap();
+
+            assert!(resident_blocks(&real, scheme, warps) > 0);
+            assert!((1..=MAX_SEGMENT).contains(&tiles.segment));
+            let covered =
+                |tiles: usize, size: usize, halo: usize| tiles * (size - 2 * halo) + 2 * halo;
+            if scheme == Scheme::Tiles {
+                assert!(covered(tiles.across, TILE_WIDTH, WARP_STAGES) >= view.across.len);
+                assert!(
+                    covered(tiles.down, warps * TILE_ROWS_PER_WARP, WARP_STAGES) >= view.down.len
+                );
+            } else {
+                assert!(covered(tiles.across, STRIP_WIDTH, STRIP_HALO) >= view.across.len);
+            }
+            let rows = view.along.len.min(tiles.segment + 2 * iterations);
+            assert!(scheme != Scheme::Patches || warps * PATCH_ROWS_PER_WARP >= rows);
+        });
+    }
+}

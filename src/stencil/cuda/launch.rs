@@ -1,0 +1,214 @@
+//! The launches that work on a group of images: a method's passes, and copies of its fields.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::layout::{area, plane_floats};
+use crate::cuda::{Buffer, Gpu, Grid, Kernel};
+use crate::error::Result;
+use crate::stencil::abi::*;
+use crate::stencil::view::Axis;
+use crate::stencil::{Job, Round, View};
+
+const TRANSFER_THREADS: u32 = 256;
+
+pub(super) struct Launcher<'a> {
+    gpu: &'a Gpu,
+    job: &'a Job<'a>,
+    view: View,
+    images: usize,
+    /// Floats from one image's state to the next's.
+    state_stride: usize,
+    /// Where blocks leave their sums, and for how many there is room.
+    block_sums: RefCell<Option<(Buffer<'a, Sums>, usize)>>,
+}
+
+/// The images that a launch is for: those whose record has this `stopped_after`, or without
+/// records, all.
+#[derive(Clone, Copy)]
+pub(super) struct Selection {
+    pub records: *mut CheckRecord,
+    pub stopped_after: i64,
+}
+
+impl Selection {
+    pub const ALL: Self = Self { records: std::ptr::null_mut(), stopped_after: 0 };
+}
+
+/// A round on some planes. [`Pass`] explains the fields that it shares with that.
+pub(super) struct Step {
+    pub round: Round,
+    pub planes: Range<usize>,
+    pub selection: Selection,
+    pub input: RingView,
+    pub from: RingView,
+    pub to: RingView,
+    pub output: *mut f32,
+    pub is_last: bool,
+    /// Whether the round's sums are complete after these planes.
+    pub judges: bool,
+}
+
+/// Some planes of a field, in the caller's layout.
+pub(super) struct FieldPlanes {
+    pub field: usize,
+    pub start: *mut f32,
+    /// Floats from one component to the next.
+    pub spacing: usize,
+    pub planes: Range<usize>,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(gpu: &'a Gpu, job: &'a Job, view: View, images: usize, state_stride: usize) -> Self {
+        Self { gpu, job, view, images, state_stride, block_sums: RefCell::default() }
+    }
+
+    pub fn advance(&self, step: &Step) -> Result<()> {
+        let batch = self.batch(step.selection);
+        let room_for_sums = |len: usize| {
+            let mut held = self.block_sums.borrow_mut();
+            if held.as_ref().is_none_or(|&(_, room)| room < len) {
+                *held = Some((self.gpu.alloc(len)?, len));
+            }
+            Ok(held.as_ref().expect("it was just made").0.ptr())
+        };
+        self.job.method.advance_on_gpu(&Launch {
+            gpu: self.gpu,
+            view: &self.view,
+            images: self.images,
+            planes: step.planes.len(),
+            round: &step.round,
+            is_last: step.is_last,
+            job: self.job,
+            step,
+            batch,
+            room_for_sums: &room_for_sums,
+        })
+    }
+
+    /// `kernel` is `stencil_import` or `stencil_export`.
+    pub fn transfer(
+        &self,
+        kernel: Kernel<Transfer>,
+        array: &FieldPlanes,
+        state: RingView,
+        selection: Selection,
+    ) -> Result<()> {
+        let (stencil, view) = (self.job.stencil, &self.view);
+        let (first, count) = (
+            stencil.components_before(array.field, view.rank),
+            stencil.fields[array.field].components(view.rank),
+        );
+        let mut components = [Component::default(); 3];
+        for (axis, component) in components[..count].iter_mut().enumerate() {
+            let (pack_start, pack_len) = pack_of(first + axis, stencil.passes(view.rank).packing);
+            let in_array = if count == 1 { 0 } else { view.axis(axis).component * array.spacing };
+            *component = Component {
+                in_state: (pack_start * area(view) + first + axis - pack_start) as i64,
+                stride: pack_len as i64,
+                in_array: in_array as i64,
+            };
+        }
+        let blocks = (area(view) * array.planes.len()).div_ceil(TRANSFER_THREADS as usize);
+        let transfer = Transfer {
+            batch: self.batch(selection),
+            state,
+            plane_floats: plane_floats(stencil, view) as i64,
+            array: array.start,
+            planes: planes(&array.planes),
+            components,
+            component_count: count as i32,
+            blocks_per_image: blocks as u32,
+        };
+        self.gpu.launch(kernel, Grid::new(blocks * self.images, TRANSFER_THREADS), &transfer)
+    }
+
+    fn batch(&self, Selection { records, stopped_after }: Selection) -> Batch {
+        let extent = |axis: Axis| Extent { len: axis.len as i64, stride: axis.stride as i64 };
+        Batch {
+            across: extent(self.view.across),
+            down: extent(self.view.down),
+            along: extent(self.view.along),
+            area: area(&self.view) as i64,
+            state_stride: self.state_stride as i64,
+            records,
+            stopped_after,
+        }
+    }
+}
+
+/// The first of the components that lie side by side with this one, and how many they are.
+fn pack_of(component: usize, packing: &[usize]) -> (usize, usize) {
+    let mut start = 0;
+    for &len in packing {
+        if component < start + len {
+            return (start, len);
+        }
+        start += len;
+    }
+    (component, 1)
+}
+
+fn planes(range: &Range<usize>) -> Planes {
+    Planes { start: range.start as i64, end: range.end as i64 }
+}
+
+/// What a method is asked to queue.
+pub struct Launch<'a> {
+    pub gpu: &'a Gpu,
+    pub view: &'a View,
+    pub images: usize,
+    /// How many to write, of each image.
+    pub planes: usize,
+    pub round: &'a Round,
+    pub is_last: bool,
+    job: &'a Job<'a>,
+    step: &'a Step,
+    batch: Batch,
+    room_for_sums: &'a dyn Fn(usize) -> Result<*mut Sums>,
+}
+
+/// How a launch is cut into blocks: each takes one tile through one segment of the planes.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiles {
+    pub across: usize,
+    pub down: usize,
+    pub segment: usize,
+}
+
+impl Launch<'_> {
+    /// Whether the planes that it uses cross the end of a ring buffer.
+    pub fn wraps(&self) -> bool {
+        let Step { planes, input, from, to, .. } = self.step;
+        let read = self.view.along.len.min(planes.end + self.round.len() * self.job.stencil.reach);
+        read > input.wraps_at.min(from.wraps_at) as usize || planes.end > to.wraps_at as usize
+    }
+
+    /// The engine's part of a kernel's arguments, and the number of blocks.
+    pub fn pass(&self, Tiles { across, down, segment }: Tiles) -> Result<(Pass, usize)> {
+        let (step, segments) = (self.step, self.planes.div_ceil(segment));
+        let blocks = across * down * segments * self.images;
+        let checks = Checks {
+            of_blocks: (self.room_for_sums)(blocks * self.round.checks)?,
+            threshold: self.job.schedule.threshold,
+            judged_after: if step.judges { self.round.end as i32 } else { 0 },
+            count: self.round.checks as i32,
+        };
+        let pass = Pass {
+            batch: self.batch,
+            input: step.input,
+            from: step.from,
+            to: step.to,
+            output: step.output,
+            checks,
+            planes: planes(&step.planes),
+            tiles_across: across as u32,
+            tiles_down: down as u32,
+            segments: segments as u32,
+            segment: segment as i32,
+            iterations: self.round.len() as i32,
+            is_last: step.is_last.into(),
+        };
+        Ok((pass, blocks))
+    }
+}

@@ -1,0 +1,162 @@
+//! A group of images that fits on the device.
+//!
+//! The passes apply the stop rule themselves, and skip the images that it has stopped. So they are
+//! queued far ahead, and the host looks at the verdicts only now and then.
+
+use std::collections::BTreeSet;
+
+use super::launch::{FieldPlanes, Launcher, Selection, Step};
+use super::layout::{Layout, Side, may_overshoot};
+use crate::array::Input;
+use crate::cuda::{Buffer, Gpu, Order};
+use crate::error::Result;
+use crate::mirror::Mirror;
+use crate::stencil::abi::{CheckRecord, RingView, Verdict, stencil_export, stencil_import};
+use crate::stencil::{Arrays, Images, Job, Report, Round, View};
+
+const CHECKS_PER_LOOK: usize = 64;
+
+/// The device memory that `run` allocates for so many of the images.
+pub fn bytes(job: &Job, view: &View, arrays: &Arrays, images: usize) -> usize {
+    let is_copied = |array: &Input<f32>| !array.place.is_resident();
+    let copies = arrays.images.arrays().map_or(2, |(input, output)| {
+        usize::from(is_copied(input) || input.overlaps(output)) + usize::from(is_copied(output))
+    });
+    let mut fields = arrays.initial.iter().chain(arrays.last.iter().map(|(_, array)| &**array));
+    let volumes = copies + usize::from(fields.any(is_copied)) * view.rank;
+    let floats = Layout::new(job.stencil, view, images).image_floats + volumes * view.pixels();
+    images * (floats * size_of::<f32>() + size_of::<CheckRecord>())
+}
+
+pub fn run(
+    gpu: &Gpu,
+    job: &Job,
+    view: View,
+    arrays: &Arrays,
+    reports: &mut [Report],
+) -> Result<()> {
+    let (images, layout) = (reports.len(), Layout::new(job.stencil, &view, reports.len()));
+    let launcher = Launcher::new(gpu, job, view, images, layout.image_floats);
+    let state = gpu.alloc::<f32>(images * layout.image_floats)?;
+    let records = job.schedule.is_checked().then(|| gpu.alloc_zeroed(images)).transpose()?;
+    let state_on = |side| RingView::linear(state.ptr().wrapping_add(layout.offset(side)));
+    let selection = |stopped_after| Selection {
+        records: records.as_ref().map_or(std::ptr::null_mut(), Buffer::ptr),
+        stopped_after,
+    };
+    let all_planes = |field, start| FieldPlanes {
+        field,
+        start,
+        spacing: view.pixels(),
+        planes: 0..view.along.len,
+    };
+
+    let input = mirror_input(gpu, &arrays.images, view.pixels())?;
+    for (field, array) in arrays.initial.iter().enumerate() {
+        let mirror = gpu.input(array)?;
+        let from = all_planes(field, mirror.ptr());
+        launcher.transfer(stencil_import, &from, state_on(Side::High), Selection::ALL)?;
+    }
+    let output = match arrays.images.arrays() {
+        Some((_, output)) => gpu.output(output)?,
+        None => Mirror::of(gpu.alloc(view.pixels())?),
+    };
+
+    let advance = |round: Round, from: Side, stopped_after: i64| {
+        let is_last = stopped_after != 0 || round.end == job.schedule.iterations;
+        let (starts, keeps) =
+            (round.start == 0 && arrays.initial.is_empty(), !is_last || !arrays.last.is_empty());
+        let chunks = layout.chunks(from);
+        let count = chunks.len();
+        chunks.enumerate().try_for_each(|(index, planes)| {
+            launcher.advance(&Step {
+                round,
+                planes,
+                selection: selection(stopped_after),
+                input: RingView::linear(input.ptr()),
+                from: if starts { RingView::NONE } else { state_on(from) },
+                to: if keeps { state_on(from.other()) } else { RingView::NONE },
+                output: output.ptr(),
+                is_last,
+                judges: index + 1 == count,
+            })
+        })
+    };
+    let ends = iterate(gpu, job, &view, records.as_ref(), reports, advance)?;
+
+    deliver_output(gpu, output, &arrays.images, view.pixels())?;
+    for (field, array) in &arrays.last {
+        let mirror = gpu.output(array)?;
+        for &(stopped_after, side) in &ends {
+            let to = all_planes(*field, mirror.ptr());
+            launcher.transfer(stencil_export, &to, state_on(side), selection(stopped_after))?;
+        }
+        gpu.deliver(mirror, array)?;
+    }
+    Ok(())
+}
+
+/// Queues the rounds with `advance(round, from, stopped_after)`. Returns each `stopped_after` that
+/// an image may have, with the side on which that left its state.
+fn iterate(
+    gpu: &Gpu,
+    job: &Job,
+    view: &View,
+    records: Option<&Buffer<CheckRecord>>,
+    reports: &mut [Report],
+    advance: impl Fn(Round, Side, i64) -> Result<()>,
+) -> Result<Vec<(i64, Side)>> {
+    reports.fill(Verdict::default().report(&job.schedule));
+    let (mut side, mut ends) = (Side::High, Vec::new());
+    let (mut unseen, mut unseen_checks) = (Vec::new(), 0);
+    for round in job.schedule.rounds(job.stencil.passes(view.rank).longest) {
+        advance(round, side, 0)?;
+        job.progress.advance_queued(gpu, (round.len() * view.pixels() * reports.len()) as u64)?;
+        unseen.extend((round.checks > 0).then_some((round, side)));
+        (side, unseen_checks) = (side.other(), unseen_checks + round.checks);
+        let must_look = unseen_checks >= CHECKS_PER_LOOK || round.end == job.schedule.iterations;
+        let Some(records) = records.filter(|_| must_look) else { continue };
+
+        let mut stops = BTreeSet::new();
+        for (report, CheckRecord { verdict, .. }) in reports.iter_mut().zip(records.fetch()?) {
+            *report = verdict.report(&job.schedule);
+            stops.insert(verdict.stopped_after);
+        }
+        for (round, from) in unseen.drain(..) {
+            for &stop in stops.range(round.start as i64 + 1..=round.end as i64) {
+                ends.push((stop, from.other()));
+                if may_overshoot(job.stencil, view) {
+                    advance(Round { end: stop as usize, checks: 0, ..round }, from, stop)?;
+                }
+            }
+        }
+        if !stops.contains(&0) {
+            return Ok(ends);
+        }
+        unseen_checks = 0;
+    }
+    ends.push((0, side));
+    Ok(ends)
+}
+
+fn mirror_input<'a>(gpu: &'a Gpu, images: &Images, pixels: usize) -> Result<Mirror<'a, f32>> {
+    if let Some((input, output)) = images.arrays() {
+        return gpu.input_apart_from(input, output);
+    }
+    let copy = gpu.alloc::<f32>(pixels)?;
+    images.read(0..pixels, |first, piece| {
+        // SAFETY: the piece is a part of the image, and the buffer holds all of it.
+        unsafe { gpu.upload(piece, copy.ptr().wrapping_add(first), Order::InStream) }
+    })?;
+    Ok(Mirror::of(copy))
+}
+
+fn deliver_output(gpu: &Gpu, mirror: Mirror<f32>, images: &Images, pixels: usize) -> Result<()> {
+    if let Some((_, output)) = images.arrays() {
+        return gpu.deliver(mirror, output);
+    }
+    images.write(0..pixels, |first, piece| {
+        // SAFETY: the piece is a part of the image, and the mirror holds all of it.
+        unsafe { gpu.download(mirror.ptr().wrapping_add(first), piece, Order::InStream) }
+    })
+}

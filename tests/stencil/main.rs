@@ -1,0 +1,41 @@
+//! The stencil engine's promises, for every method on both back ends.
+
+mod methods;
+mod planes;
+mod window;
+
+use methods::*;
+use planes::*;
+use window::*;
+
+#[global_allocator]
+static HEAP: testkit::heap::Counted = testkit::heap::Counted;
+
+testkit::tests! {
+    every_side: [
+        each_method_matches_its_reference,
+        each_method_stops_where_its_reference_does,
+        ndf_matches_the_reference_with_each_penalty,
+        the_unit_changes_neither_the_result_nor_the_stop,
+        every_run_gives_the_same_bits,
+        a_batch_equals_its_images_alone,
+        no_iterations_copy_the_input,
+    ],
+    from_host: [
+        planes_give_the_result_of_arrays,
+        a_reader_or_writer_that_fails_ends_the_job,
+        a_job_that_is_cancelled_midway_keeps_its_input,
+        an_output_that_overlaps_the_input_askew_is_right,
+    ],
+    once: [
+        bad_planes_and_parameters_are_refused,
+        the_cpu_s_window_equals_the_run_in_one_piece,
+        the_cpu_s_window_stops_where_the_rule_does,
+        memory_does_not_follow_the_depth,
+    ],
+    gpu_only: [
+        the_window_equals_the_run_in_one_piece,
+        overlapped_copies_change_nothing,
+        a_plane_that_does_not_fit_is_refused,
+    ],
+}
