@@ -188,7 +188,7 @@ def find_toolkit(given: Path | None) -> list[Ccpi]:
         folders = [given.parent]
     else:
         libraries = given.rglob("libcilregcuda*.so")
-        folders = [path.parent for path in libraries if not is_shipped(path)]
+        folders = [path.parent for path in libraries if not is_shipped(path.with_name(LIBRARY))]
     found = chains_in(folders)
     if not found:
         where = f"at {given}" if given else "in this environment: give its path, or a folder above"
