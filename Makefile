@@ -4,13 +4,18 @@
 # make test        every test that this machine can run
 # make lint        formatters, linters and stale headers
 # make headers     rewrites include/ from src/ffi
+# make dist        a release's tarball, in target/dist
+# make wheel       a release's wheel, in target/wheels
 # make gpu-bundle  tests and benchmarks for a GPU machine without Rust
 #
 # Each target fetches what it needs into .tools. `make NVCC=` builds the CPU back end alone.
+# The last three use the portable build, for old systems and every chip. PORTABLE=1 makes any target
+# use it, and PORTABLE= makes those three use the everyday build.
 
 CARGO ?= cargo
 PYTHON ?= python3
-RELEASE := target/release
+BUILD_DIR := target$(if $(PORTABLE),/portable)
+RELEASE := $(BUILD_DIR)/release
 LIBRARY := $(RELEASE)/librecore.so
 
 .DEFAULT_GOAL := library
@@ -19,7 +24,7 @@ LIBRARY := $(RELEASE)/librecore.so
 
 # In this order: later files use what earlier ones define.
 include make/tools.mk make/programs.mk make/lint.mk make/bundle.mk
-include make/install.mk make/bindings.mk make/python.mk make/robustness.mk
+include make/install.mk make/bindings.mk make/python.mk make/robustness.mk make/release.mk
 
 library: $(LIBRARY)
 

@@ -7,7 +7,7 @@ DROPIN_TESTS := $(VENV)/bin/python -m pytest --quiet -rs -c tests/dropin/pytest.
 test: test-dropin
 
 test-dropin: $(LIBRARY) $(VENV)/dropin.installed
-	$(DROPIN_TESTS) -m 'not clone'
+	$(DROPIN_TESTS) -m 'not clone and not release'
 
 # Builds the last commit from nothing, which takes minutes, so `make test` leaves it out.
 test-clone: $(VENV)/dropin.installed | $(NVCC_READY)

@@ -1,6 +1,9 @@
-# A folder of programs that runs on a GPU machine without Rust: copy it there and start its `run`.
+# A folder of programs that runs on a GPU machine without Rust, and an archive of it. Unpack that
+# there, and start its `run`.
 
 BUNDLE ?= target/gpu-bundle
+# The Rust benchmarks to pack, as a pattern. With none, the bundle builds sooner.
+BENCHES ?= *
 
 # Copies the programs that `cargo $(1)` builds to the bundle's folder $(2), without their hashes.
 define bundle_rust
@@ -11,8 +14,11 @@ define bundle_rust
 	@rm $(BUNDLE)/log
 endef
 
-.PHONY: gpu-bundle
-gpu-bundle: $(LIBRARY) $(C_TESTS) $(EXAMPLES) $(PICTURES)/camera.pgm
+# Every Rust program embeds the kernels. A window that spans a whole program stores them only once.
+COMPRESS := xz --lzma2=preset=2,dict=128MiB
+
+.PHONY: pack-gpu-bundle
+pack-gpu-bundle: $(LIBRARY) $(C_TESTS) $(EXAMPLES) $(PICTURES)/camera.pgm
 	@test -n "$(NVCC)" || { echo "A GPU bundle needs nvcc." >&2; exit 1; }
 	rm -rf $(BUNDLE)
 	install -Ds $(LIBRARY) $(BUNDLE)/release/librecore.so.1
@@ -22,5 +28,7 @@ gpu-bundle: $(LIBRARY) $(C_TESTS) $(EXAMPLES) $(PICTURES)/camera.pgm
 	install tools/run-tests $(BUNDLE)/run-tests
 	install tools/run-bundle $(BUNDLE)/run
 	$(call bundle_rust,test --release --test '*',tests)
-	$(call bundle_rust,bench --bench '*',benches)
+	$(if $(BENCHES),$(call bundle_rust,bench --bench '$(BENCHES)',benches))
 	$(bundle_python)
+	tar -C $(dir $(BUNDLE)) --sort=name -I '$(COMPRESS)' -cf $(BUNDLE).tar.xz $(notdir $(BUNDLE))
+	@du -h $(BUNDLE).tar.xz

@@ -3,8 +3,6 @@
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 MAJOR := $(firstword $(subst ., ,$(VERSION)))
-DIST_NAME := recore-$(VERSION)-$(shell uname -m)-linux
-DIST ?= target/dist
 
 root = $(DESTDIR)$(PREFIX)
 
@@ -14,7 +12,7 @@ install_text = install -Dm644 /dev/stdin "$(root)/$(1)"
 install_template = sed 's/@VERSION@/$(VERSION)/; s/@MAJOR@/$(MAJOR)/' packaging/$(1).in \
   | $(call install_text,$(2)/$(1))
 
-.PHONY: install uninstall dist
+.PHONY: install uninstall
 
 # `sudo make install` seldom has Cargo on its PATH, and then takes what `make` built.
 install: $(if $(shell command -v $(CARGO)),$(LIBRARY))
@@ -42,10 +40,3 @@ uninstall:
 	  lib/librecore.a lib/librecore.so lib/librecore.so.$(MAJOR) lib/librecore.so.$(VERSION) \
 	  lib/recore lib/cmake/recore lib/pkgconfig/recore.pc lib/pkgconfig/recore-static.pc \
 	  share/recore share/doc/recore
-
-dist: $(LIBRARY)
-	rm -rf "$(DIST)/$(DIST_NAME)"
-	$(MAKE) install DESTDIR= PREFIX="$(DIST)/$(DIST_NAME)"
-	tar -C "$(DIST)" --owner=0 --group=0 --sort=name -czf "$(DIST)/$(DIST_NAME).tar.gz" $(DIST_NAME)
-	rm -rf "$(DIST)/$(DIST_NAME)"
-	@echo "Wrote $(DIST)/$(DIST_NAME).tar.gz"

@@ -5,21 +5,22 @@ INCLUDES := -Iinclude -Iinclude/legacy
 LINK := -L$(RELEASE) -lrecore -lm -Wl,-rpath,'$$ORIGIN/../release'
 HEADERS := $(wildcard include/*.h include/legacy/* c-tests/*.h examples/*.h)
 
-C_TESTS := $(addprefix target/,$(basename $(wildcard c-tests/*.c c-tests/*.cpp $(if $(NVCC),c-tests/*.cu))))
-EXAMPLES := $(addprefix target/,$(basename $(wildcard examples/*.c)))
+C_TESTS := $(addprefix $(BUILD_DIR)/,$(basename $(wildcard c-tests/*.c c-tests/*.cpp $(if $(NVCC),c-tests/*.cu))))
+EXAMPLES := $(addprefix $(BUILD_DIR)/,$(basename $(wildcard examples/*.c)))
 PICTURES := target/pictures
 
-target/%: %.c $(HEADERS) | $(LIBRARY)
+$(BUILD_DIR)/%: %.c $(HEADERS) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) -std=c99 -O2 $(WARNINGS) $(INCLUDES) $(CFLAGS) $< -o $@ -pthread $(LINK)
 
-target/%: %.cpp $(HEADERS) | $(LIBRARY)
+$(BUILD_DIR)/%: %.cpp $(HEADERS) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 -O2 $(WARNINGS) $(INCLUDES) $(CXXFLAGS) $< -o $@ -pthread $(LINK)
 
-target/%: %.cu $(HEADERS) | $(LIBRARY)
+$(BUILD_DIR)/%: %.cu $(HEADERS) | $(LIBRARY)
 	@mkdir -p $(@D)
-	$(NVCC) -O2 --Werror=all-warnings -Xcompiler=-Wall,-Werror $(INCLUDES) -Ic-tests $< -o $@ \
+	$(NVCC) -O2 --Werror=all-warnings -Wno-deprecated-gpu-targets -Xcompiler=-Wall,-Werror \
+	  $(NVCCFLAGS) $(INCLUDES) -Ic-tests $< -o $@ \
 	  -L$(CUDA_HOME)/lib -L$(RELEASE) -lrecore -Xlinker=-rpath,'$$ORIGIN/../release'
 
 .PHONY: test-c test-headers demo examples
@@ -46,8 +47,8 @@ $(PICTURES)/camera.pgm: tools/pictures.py $(VENV)/pictures.installed
 	$(VENV)/bin/python tools/pictures.py samples $(PICTURES)
 
 # An example reads its samples from the current folder, and writes its result there.
-example-%: target/examples/% $(PICTURES)/camera.pgm
-	cd $(PICTURES) && ../examples/$*
+example-%: $(BUILD_DIR)/examples/% $(PICTURES)/camera.pgm
+	cd $(PICTURES) && ../../$<
 	@$(VENV)/bin/python tools/pictures.py results $(PICTURES)
 
 .PRECIOUS: $(EXAMPLES) $(VENV)/%.installed

@@ -1,16 +1,12 @@
-# The Python package: its tests, its wheel, and the pictures that it makes for the docs.
+# The Python package: its tests, and the pictures that it makes for the docs.
 
 PACKAGE := bindings/python
 FROM_CHECKOUT := RECORE_LIBRARY=$(CURDIR)/$(LIBRARY) PYTHONPATH=$(CURDIR)/$(PACKAGE)
 
-.PHONY: test-python test-python-installs wheel gallery
+.PHONY: test-python test-python-installs gallery
 test: test-python
 test-python: $(LIBRARY) $(VENV)/python.installed
 	$(FROM_CHECKOUT) $(VENV)/bin/python -m pytest -q $(PACKAGE)/tests
-
-# The build brings its own nvcc.
-wheel: | $(VENV)/bin/python
-	env -u NVCC $(VENV)/bin/python -m pip wheel --no-deps --wheel-dir target/wheels .
 
 # Builds the last commit twice, which takes minutes, so `make test` leaves it out.
 test-python-installs: $(VENV)/python-installs.installed

@@ -1,16 +1,16 @@
 # The list of exports, and the C tests once more under AddressSanitizer and UBSan.
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-SANITIZED := $(patsubst c-tests/%,target/sanitized/%,$(basename $(wildcard c-tests/*.c c-tests/*.cpp)))
+SANITIZED := $(patsubst c-tests/%,$(BUILD_DIR)/sanitized/%,$(basename $(wildcard c-tests/*.c c-tests/*.cpp)))
 
 # This one loads the library itself.
-target/c-tests/reload target/sanitized/reload: LINK := -Wl,--as-needed $(LINK) -ldl
+$(BUILD_DIR)/c-tests/reload $(BUILD_DIR)/sanitized/reload: LINK := -Wl,--as-needed $(LINK) -ldl
 
-target/sanitized/%: c-tests/%.c $(HEADERS) | $(LIBRARY)
+$(BUILD_DIR)/sanitized/%: c-tests/%.c $(HEADERS) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) -std=c99 $(SANITIZE) $(INCLUDES) $< -o $@ -pthread $(LINK)
 
-target/sanitized/%: c-tests/%.cpp $(HEADERS) | $(LIBRARY)
+$(BUILD_DIR)/sanitized/%: c-tests/%.cpp $(HEADERS) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 $(SANITIZE) $(INCLUDES) $< -o $@ -pthread $(LINK)
 

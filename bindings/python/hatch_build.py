@@ -1,4 +1,7 @@
-"""Builds librecore, with its kernels, and the CCPi stand-ins into the wheel."""
+"""Builds librecore, with its kernels, and the CCPi stand-ins into the wheel.
+
+`make wheel` has built the library already, and names it in RECORE_WHEEL_LIBRARY.
+"""
 
 import json
 import os
@@ -21,13 +24,17 @@ SONAME = "librecore.so.1"
 
 class LibraryHook(BuildHookInterface[Any]):
     def dependencies(self) -> list[str]:
-        return Path(self.root, "tools/requirements/nvcc.txt").read_text().split()
+        if os.environ.get("RECORE_WHEEL_LIBRARY") or os.environ.get("NVCC"):
+            return []
+        root = Path(self.root)
+        name = "toolchain" if needs_cuda_12(root) else "nvcc"
+        return (root / f"tools/requirements/{name}.txt").read_text().split()
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if sys.platform != "linux":
             raise RuntimeError("recore runs on Linux only")
         root = Path(self.root)
-        library = build_library(root)
+        library = Path(os.environ.get("RECORE_WHEEL_LIBRARY") or build_library(root))
         if version == "editable":
             folder = root / "bindings/python/recore/lib"
             folder.mkdir(exist_ok=True)
@@ -38,9 +45,10 @@ class LibraryHook(BuildHookInterface[Any]):
         # A new file, since a running process may have mapped the old one.
         (folder / SONAME).unlink(missing_ok=True)
         shutil.copy(library, folder / SONAME)
-        subprocess.run([root / "bindings/ccpi/build", folder / "ccpi", folder], check=True)
+        build_stand_ins = root / "bindings/ccpi/build"
+        subprocess.run([build_stand_ins, "--loadable", folder / "ccpi", folder], check=True)
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor(library)}_{platform.machine()}"
+        build_data["tag"] = f"py3-none-{platform_tag(library)}"
 
 
 def build_library(root: Path) -> Path:
@@ -51,12 +59,30 @@ def build_library(root: Path) -> Path:
         [cargo, "build", "--release", "--locked", "--message-format=json-render-diagnostics"],
         cwd=root,
         # Told which nvcc to use, the build fails rather than leave the kernels out.
-        env={**os.environ, "NVCC": os.environ.get("NVCC") or pinned_nvcc()},
+        env={**os.environ, **nvcc_settings(root)},
         stdout=subprocess.PIPE,
         check=True,
     ).stdout.splitlines()
     files = (Path(name) for line in messages for name in json.loads(line).get("filenames", []))
     return next(file for file in files if file.name == "librecore.so")
+
+
+def nvcc_settings(root: Path) -> dict[str, str]:
+    if os.environ.get("NVCC"):
+        return {}
+    if not needs_cuda_12(root):
+        return {"NVCC": pinned_nvcc()}
+    toolchain = root / ".tools/portable"
+    if not (toolchain / "installed").exists():
+        subprocess.run([sys.executable, root / "tools/fetch_toolchain.py", toolchain], check=True)
+    return {
+        "NVCC": str(toolchain / "bin/nvcc"),
+        "NVCC_CCBIN": str(toolchain / "bin/x86_64-conda-linux-gnu-g++"),
+    }
+
+
+def needs_cuda_12(root: Path) -> bool:
+    return sys.platform == "linux" and bool(subprocess.check_output([root / "tools/why-cuda-12"]))
 
 
 def pinned_nvcc() -> str:
@@ -71,6 +97,13 @@ def pinned_nvcc() -> str:
         "there is no nvcc, and a wheel must have the GPU kernels: "
         "set NVCC, or install tools/requirements/nvcc.txt, or let pip isolate the build"
     )
+
+
+def platform_tag(library: Path) -> str:
+    minor, machine = glibc_minor(library), platform.machine()
+    tag = f"manylinux_2_{minor}_{machine}"
+    # pip before 20.3 knows this tag only by its older name.
+    return f"manylinux2014_{machine}.{tag}" if minor == 17 else tag
 
 
 def glibc_minor(library: Path) -> int:
