@@ -6,6 +6,7 @@
 #include <recore.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <bcCUDA2D.cuh>
 
@@ -15,7 +16,7 @@ enum { BITS = 17, SIDE = 1 << BITS, PIECE = 4 << 20 };
 
 int main(void) {
   const size_t size = (size_t)SIDE * SIDE;
-  const int file = memfd_create("piece", 0);
+  const int file = syscall(SYS_memfd_create, "piece", 0);  // glibc 2.17 has no wrapper.
   unsigned char *grid = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (file < 0 || grid == MAP_FAILED) return SKIPPED;
   CHECK(ftruncate(file, PIECE) == 0);

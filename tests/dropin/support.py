@@ -43,6 +43,14 @@ def run(*command, **options):
     return done.stdout
 
 
+def unpacked_tarball(folder, *settings):
+    """What `make dist` packs, in a folder of another name."""
+    run("make", "dist", f"DIST={folder}", *settings, cwd=REPOSITORY)
+    [tarball] = folder.glob("recore-*.tar.gz")
+    run("tar", "-xzf", tarball, "-C", folder)
+    return (folder / tarball.name.removesuffix(".tar.gz")).rename(folder / "moved")
+
+
 def linking_recore(prefix):
     return [f"-L{prefix}/lib", "-lrecore", f"-Wl,-rpath,{prefix}/lib"]
 

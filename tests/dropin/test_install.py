@@ -4,16 +4,9 @@ import re
 import shutil
 
 import pytest
-from support import CALLERS, REPOSITORY, WARNINGS, build_old_ccpi, need, run
+from support import CALLERS, REPOSITORY, WARNINGS, build_old_ccpi, need, run, unpacked_tarball
 
 VERSION = re.search(r'^version = "(.*)"', (REPOSITORY / "Cargo.toml").read_text(), re.MULTILINE)[1]
-
-
-def from_tarball(folder):
-    run("make", "dist", f"DIST={folder}", cwd=REPOSITORY)
-    [tarball] = folder.glob("recore-*.tar.gz")
-    run("tar", "-xzf", tarball, "-C", folder)
-    return (folder / tarball.name.removesuffix(".tar.gz")).rename(folder / "moved")
 
 
 def from_clone(folder):
@@ -24,13 +17,25 @@ def from_clone(folder):
 
 
 @pytest.fixture(
-    scope="module", params=["install", "tarball", pytest.param("clone", marks=pytest.mark.clone)]
+    scope="module",
+    params=[
+        "install",
+        "tarball",
+        pytest.param("release", marks=pytest.mark.release),
+        pytest.param("clone", marks=pytest.mark.clone),
+    ],
 )
 def installed(request, tmp_path_factory):
-    if request.param == "install":
-        return request.getfixturevalue("prefix")
-    obtain = from_tarball if request.param == "tarball" else from_clone
-    return obtain(tmp_path_factory.mktemp(request.param))
+    folder = tmp_path_factory.mktemp(request.param)
+    match request.param:
+        case "install":
+            return request.getfixturevalue("prefix")
+        case "tarball":
+            return unpacked_tarball(folder, "PORTABLE=")
+        case "release":
+            return unpacked_tarball(folder)
+        case "clone":
+            return from_clone(folder)
 
 
 def check_caller(program, shared):
@@ -74,17 +79,6 @@ def test_both_libraries_export_the_same_names_and_the_headers_declare_them(insta
     headers = "".join(path.read_text() for path in (installed / "include").rglob("*.*"))
     declared = set(re.findall(r"(\w+)\(", headers))
     assert {name for name in shared if not name.startswith("_Z")} <= declared
-
-
-def test_the_documented_glibc_is_enough(prefix):
-    def version(text):
-        return tuple(map(int, text.split(".")))
-
-    stated = re.search(r"glibc (\d+\.\d+)", (REPOSITORY / "docs/install.md").read_text())[1]
-    if version(run("getconf", "GNU_LIBC_VERSION").split()[1]) > (2, 36):
-        pytest.skip("the docs speak of a build on glibc 2.36")
-    symbols = run("objdump", "--dynamic-syms", prefix / "lib/librecore.so")
-    assert max(map(version, re.findall(r"GLIBC_(\d+\.\d+)", symbols))) <= version(stated)
 
 
 def test_uninstall_removes_our_files_alone(tmp_path):

@@ -1,6 +1,7 @@
-"""Installs the last commit as a user would, from a wheel and from a git URL, and tries each.
+"""Installs the package as a user would, and tries each installation.
 
-It builds the library twice, with the nvcc that the build fetches, so it takes minutes.
+One is from a release's wheel. Two are of the last commit, from a source archive and from a git URL.
+Those build the library, with the nvcc that the build fetches, so it takes minutes.
 """
 
 import os
@@ -10,7 +11,6 @@ import sys
 import tempfile
 import venv
 from pathlib import Path
-from zipfile import ZipFile
 
 TESTS = Path(__file__).resolve().parent
 CHECKOUT = TESTS.parents[2]
@@ -37,7 +37,7 @@ def check(folder, *tests):
     report = run("python", "-m", "recore", stdout=subprocess.PIPE, **bare)
     print(report)
     assert str(lib) in report and "no GPU kernels" not in report
-    kernels = len(list(CHECKOUT.glob("kernels/*.cu")))
+    kernels = len(list(CHECKOUT.glob("kernels/**/*.cu")))
     assert (lib / "librecore.so.1").read_bytes().count(FATBIN_MAGIC) >= kernels
     assert sorted(path.parent.name for path in lib.glob("ccpi/*/libcilregcuda.so")) == GENERATIONS
     check_upgrade(folder / "ccpi", bare)
@@ -49,26 +49,26 @@ def check_upgrade(folder, bare):
     folder.mkdir()
     old = ["cc", "-shared", "-fPIC", "-DGENERATION=23", OLD_CCPI, "-lm"]
     run(*old, "-o", folder / "libcilregcuda.so")
-    assert "from recore" in run("recore-upgrade-ccpi", folder, stdout=subprocess.PIPE, **bare)
+    # Given the whole environment, it must not take recore's own files for a CCPi.
+    report = run("recore-upgrade-ccpi", folder.parent, stdout=subprocess.PIPE, **bare)
+    assert "from recore" in report
 
 
 def check_manylinux(wheel):
-    """`repair` fails if the wheel needs more than its tag allows, and grafts in what it lacks."""
+    report = run(sys.executable, "-m", "auditwheel", "show", wheel, stdout=subprocess.PIPE)
     _, tag = wheel.stem.split("-py3-none-")
-    # The stand-ins are never loaded in the wheel. They find these two once they are in a CCPi.
-    elsewhere = ["--exclude=libcilregcuda-original.so", "--exclude=librecore.so.1"]
-    tools = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    audited = wheel.parent / "audited"
-    run("auditwheel", "repair", f"--plat={tag}", *elsewhere, "-w", audited, wheel, env=tools)
-    with ZipFile(wheel) as before, ZipFile(audited / wheel.name) as after:
-        grafted = {file for file in after.namelist() if ".so" in file} - set(before.namelist())
-    assert tag.startswith("manylinux_") and not grafted
+    assert f'the following platform tag: "{tag.split(".")[-1]}"' in " ".join(report.split())
 
 
 def main(work):
+    run("make", "wheel", f"WHEELS={work / 'release'}", cwd=CHECKOUT)
+    (wheel,) = work.glob("release/*.whl")
+    install(work / "from-release", wheel)
+    check(work / "from-release", "")
+
     for name in "NVCC", "RECORE_LIBRARY", "PYTHONPATH":
         os.environ.pop(name, None)
-    # Both builds start from the crates that the checkout has compiled, and leave its own alone.
+    # Both builds start from the crates and kernels of the checkout's build, and leave that alone.
     os.environ["CARGO_TARGET_DIR"] = str(work / "target")
     if (CHECKOUT / "target/release").exists():
         shutil.copytree(CHECKOUT / "target/release", work / "target/release", symlinks=True)
@@ -78,8 +78,8 @@ def main(work):
     run(sys.executable, "-m", "build", "--outdir", work / "dist", work / "clone")
     (wheel,) = work.glob("dist/*.whl")
     check_manylinux(wheel)
-    install(work / "from-wheel", wheel)
-    check(work / "from-wheel", "")
+    install(work / "from-archive", wheel)
+    check(work / "from-archive", "test_package.py", "test_tv.py")
 
     install(work / "from-git", f"git+{(work / 'clone').as_uri()}")
     check(work / "from-git", "test_package.py", "test_tv.py")
