@@ -5,7 +5,8 @@ use std::{env, fs};
 
 const FORWARDER: &str = "../src/cuda/driver/forward.c";
 /// What tests call, besides all that recore does.
-const FOR_TESTS: &str = "cuDriverGetVersion cuCtxSynchronize cuMemAllocManaged cuCtxCreate_v2 cuDevicePrimaryCtxReset_v2";
+const FOR_TESTS: &str = "cuDriverGetVersion cuCtxSynchronize cuMemAllocManaged cuCtxCreate_v2 cuDevicePrimaryCtxReset_v2 \
+    cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphGetNodes cuGraphDestroy";
 const NEW_IN_CUDA_12: [&str; 2] = ["cuCtxGetId", "cuLaunchKernelEx"];
 
 fn main() {

@@ -44,6 +44,20 @@ pub fn create_context(device: i32) -> usize {
     context
 }
 
+/// Runs `work` in a GPU's primary context, which is never released.
+pub fn on_device<R>(device: i32, work: impl FnOnce() -> R) -> R {
+    let mut context = 0;
+    // SAFETY: the signatures are the driver's, and the pointers are to locals.
+    unsafe {
+        cuda!(cuInit(0 => u32));
+        cuda!(cuDevicePrimaryCtxRetain(&mut context => *mut usize, device => i32));
+        cuda!(cuCtxPushCurrent_v2(context => usize));
+        let result = work();
+        cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
+        result
+    }
+}
+
 /// Runs `work` in the thread's context, or failing that in the first GPU's primary one.
 pub fn in_context<R>(work: impl FnOnce() -> R) -> R {
     static PRIMARY: LazyLock<usize> = LazyLock::new(|| {
@@ -85,19 +99,25 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     });
 }
 
-/// A stream that does not wait for the default one.
+/// The default is one that does not wait for the legacy default stream.
 pub struct Stream(pub *mut c_void);
 
 impl Default for Stream {
     fn default() -> Self {
-        let mut stream = ptr::null_mut();
-        // SAFETY: the signature is the driver's, and the pointer is to a local.
-        in_context(|| unsafe { cuda!(cuStreamCreate(&mut stream => *mut *mut c_void, 1 => u32)) });
-        Self(stream)
+        Self::new(false)
     }
 }
 
 impl Stream {
+    pub fn new(is_blocking: bool) -> Self {
+        let (mut stream, flags) = (ptr::null_mut(), u32::from(!is_blocking));
+        // SAFETY: the signature is the driver's, and the pointer is to a local.
+        in_context(|| unsafe {
+            cuda!(cuStreamCreate(&mut stream => *mut *mut c_void, flags => u32))
+        });
+        Self(stream)
+    }
+
     pub fn synchronise(&self) {
         // SAFETY: the stream is alive.
         in_context(|| unsafe { cuda!(cuStreamSynchronize(self.0 => *mut c_void)) });

@@ -1,6 +1,7 @@
 //! What the tests and benchmarks share: a harness, the caller's kinds of memory, and plain references.
 
 pub mod calls;
+pub mod capture;
 pub mod denoisers;
 pub mod device;
 pub mod double;

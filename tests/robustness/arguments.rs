@@ -9,6 +9,7 @@ use recore::ffi::blend::recore_poisson_blend;
 use recore::ffi::boxcount::recore_box_count;
 use recore::ffi::common::recore_status::*;
 use recore::ffi::legacy::{ccpi::*, cs344::*, fastbc::*, ilab::*, rodinia::*};
+use recore::ffi::library::recore_last_call_wrote;
 use recore::ffi::srad::recore_srad;
 use recore::ffi::tv::recore_tv_denoise;
 use testkit::calls::{EXPORTS, Export, Setup};
@@ -30,9 +31,12 @@ pub fn tests() -> Vec<(&'static str, fn())> {
 
 fn the_catalogue_has_every_export() {
     let without_arguments = "recore_version recore_last_status recore_last_error \
-        recore_last_backend recore_device_count recore_release_memory recore_num_threads";
+        recore_last_call_wrote recore_last_backend recore_device_count recore_release_memory \
+        recore_num_threads";
     let mut tested: Vec<&str> = EXPORTS.iter().map(Export::symbol).collect();
     tested.extend(without_arguments.split_whitespace());
+    // It needs a GPU to succeed, so `several_gpus` has its tests.
+    tested.push("recore_describe_device");
     let mut exported = include_str!("../../exports.txt").lines();
     assert_eq!(exported.find(|symbol| !tested.contains(symbol)), None);
 }
@@ -43,11 +47,13 @@ fn check(export: &'static Export, setup: &Setup) {
     let call = export.prepare(setup);
     eprintln!("{call}");
     let (status, message) = (call.run(), last_error());
+    call.assert_no_write_goes_unreported();
     match status {
         RECORE_OK => assert!(!call.must_be_refused(), "{call} was accepted"),
         RECORE_INVALID_ARGUMENT => {
             assert!(!setup.faults.is_empty(), "{call}: {message}");
             assert!(message.starts_with(call.function()), "{call}: {message}");
+            assert_eq!(recore_last_call_wrote(), 0, "{call}: {message}");
             return assert!(call.wrote_nothing(), "{call} was refused, but wrote");
         }
         // For a tolerance that no float can meet, and for a limit on memory that no job can.
@@ -77,7 +83,7 @@ fn check_random_faults(side: Side, cases_per_export: u32) {
     let shapes = [1..40_usize, 1..20, 1..4];
     let faults = prop::collection::vec(any::<Index>(), 1..4);
     for export in EXPORTS {
-        // The forty have few arguments, and much in common.
+        // The arithmetic functions have few arguments, and much in common.
         let cases = cases_per_export / if export.name.starts_with("cuda_c_") { 8 } else { 1 };
         let strategy = (shapes.clone(), any::<(u8, bool)>(), faults.clone());
         for_all(cases, strategy, |(shape, (seed, in_place), faults)| {

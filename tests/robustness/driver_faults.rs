@@ -84,7 +84,7 @@ fn sweep(export: &'static Export, scene: &Scene) {
     let sweep = Sweep { export, scene, on_cpu: export.results(&setup.on_cpu()), setup };
     let insists = scene.backend == RECORE_BACKEND_CUDA;
     set_variable("RECORE_BACKEND", if insists { "cuda" } else { "auto" });
-    driver().has_pools = scene.has_pools;
+    driver().gpus[0].has_pools = scene.has_pools;
 
     // A child can tell its parent only by what it prints.
     let printed = forked(|| {
@@ -132,20 +132,21 @@ impl Sweep<'_> {
         driver().fault = Some((at, code));
         let (status, message) = (call.run(), last_error());
 
-        let mut books = driver();
-        books.fault = None;
-        let failed = books.calls[at];
+        let mut state = driver();
+        state.fault = None;
+        let failed = state.calls[at];
         eprintln!("{call}\nin {:?}\ncall {at}, {failed}, failed with {code}", self.scene);
-        eprintln!("{status:?}: {message}\nafter {:?}", books.calls);
-        assert_eq!((context_stack(), books.contexts_pushed), (stack.clone(), stack.len()));
+        eprintln!("{status:?}: {message}\nafter {:?}", state.calls);
+        assert_eq!((context_stack(), state.contexts_pushed), (stack.clone(), stack.len()));
         if code != CONTEXT_LOST {
             let on_device = |kinds: &[Kind]| kinds.iter().filter(|&&it| it != Kind::Pinned).count();
-            assert_eq!(on_device(&books.allocations()), on_device(&arrays), "device memory leaked");
+            assert_eq!(on_device(&state.allocations()), on_device(&arrays), "device memory leaked");
         }
-        // Surveys and verdicts are far smaller than any result.
-        let result_came = books.downloaded > 1000 || self.scene.memory != Memory::Pageable;
-        let was_lost = std::mem::take(&mut books.is_lost);
-        drop(books);
+        // What a job reads back to decide on its next step is far smaller than any result.
+        let result_came = state.downloaded > 1000 || self.scene.memory != Memory::Pageable;
+        let was_lost = std::mem::take(&mut state.is_lost);
+        drop(state);
+        call.assert_no_write_goes_unreported();
 
         match status {
             RECORE_OK if recore_last_backend() == RECORE_BACKEND_CUDA => {

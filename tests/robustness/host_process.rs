@@ -20,6 +20,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
         a_child_forked_during_the_first_call_works,
         the_process_can_exit_during_calls,
         sixteen_threads_call_every_core_while_the_thread_count_changes,
+        a_job_keeps_the_thread_count_that_it_began_with,
         the_thread_count_can_be_set,
         the_thread_count_follows_the_affinity_of_each_process,
         the_thread_count_follows_the_containers_quota,
@@ -155,6 +156,26 @@ fn sixteen_threads_call_every_core_while_the_thread_count_changes() {
     amid_calls(&jobs, || {
         thread::scope(|scope| (0..16).for_each(|_| drop(scope.spawn(|| jobs.check()))));
     });
+}
+
+/// A job that read the count twice would plan for one number of threads and divide by another.
+fn a_job_keeps_the_thread_count_that_it_began_with() {
+    hide_gpus();
+    let setup = Setup { iterations: 1, ..Setup::new(Side::Cpu, [260, 260, 1]) };
+    let light = ["srad_cuda_1", "srad_cuda_2", "cuda_c_getSum", "cuda_c_addImages"];
+    thread::spawn(|| {
+        for count in [1, 4].into_iter().cycle() {
+            assert_ok(recore_set_num_threads(count));
+        }
+    });
+    for export in WHOLE_JOBS.into_iter().chain(light).map(Export::named) {
+        let (call, want) = (export.prepare(&setup), export.results(&setup));
+        for _ in 0..20 {
+            call.restore();
+            call.succeed();
+            assert!(call.results() == want, "{call}");
+        }
+    }
 }
 
 fn the_thread_count_can_be_set() {

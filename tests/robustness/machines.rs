@@ -1,4 +1,4 @@
-//! Machines whose GPU is missing or no use to us, and ones with several.
+//! Machines whose GPU is missing or no use to us.
 
 use std::thread;
 use std::time::Duration;
@@ -6,25 +6,27 @@ use std::time::Duration;
 use recore::ffi::common::recore_backend::*;
 use recore::ffi::common::recore_status::{self, *};
 use recore::ffi::library::*;
-use recore::ffi::tv::{recore_tv_denoise, recore_tv_options};
 use testkit::calls::{Call, Export, Setup, WHOLE_JOBS};
 use testkit::device::create_context;
 use testkit::double::{self, *};
 use testkit::process::{forked, set_variable};
-use testkit::{Memory, Side, assert_ok, assert_refused, cuda, last_error, named};
+use testkit::{Memory, Side, assert_ok, cuda, last_error, named};
 
 use crate::{hide_gpus, need_kernels};
+
+const CUDA_MAJOR: &str = env!("RECORE_CUDA_MAJOR");
 
 pub fn tests() -> Vec<(&'static str, fn())> {
     named!("machines":
         an_absent_or_real_driver_without_a_gpu_goes_unmentioned,
         a_driver_without_a_device_is_no_gpu,
         an_old_driver_is_mentioned_once,
+        a_driver_older_than_the_kernels_is_mentioned_once,
         a_driver_that_cannot_start_is_mentioned_once,
         a_gpu_that_the_kernels_do_not_fit_is_mentioned_once,
         a_full_gpu_is_mentioned_once,
         work_on_the_cpu_does_not_start_cuda,
-        a_job_runs_on_the_device_of_its_options_or_data_or_thread,
+        a_gpu_without_memory_pools_runs_every_job,
         a_release_reaches_every_context_that_lives,
         a_forked_child_stays_out_of_the_driver,
         sixteen_threads_share_the_driver_and_leave_nothing_behind,
@@ -89,7 +91,24 @@ fn a_driver_without_a_device_is_no_gpu() {
 fn an_old_driver_is_mentioned_once() {
     need_kernels();
     double::install_old();
-    assert_mentioned_once(RECORE_CUDA_ERROR, "driver is too old");
+    assert_mentioned_once(RECORE_CUDA_ERROR, &too_old("11.4"));
+}
+
+/// It has every function that recore calls, but could not load the kernels.
+fn a_driver_older_than_the_kernels_is_mentioned_once() {
+    need_kernels();
+    double::install();
+    driver().version = (CUDA_MAJOR.parse::<i32>().unwrap() - 1) * 1000 + 80;
+    let found = format!("{}.8", driver().version / 1000);
+    assert_mentioned_once(RECORE_CUDA_ERROR, &too_old(&found));
+    assert!(driver().calls.is_empty());
+}
+
+fn too_old(found: &str) -> String {
+    let needed = if CUDA_MAJOR == "12" { "12.0 (driver 525)" } else { "13.0 (driver 580)" };
+    format!(
+        "driver is too old: it supports CUDA {found}, and this build needs CUDA {needed} or later"
+    )
 }
 
 fn a_driver_that_cannot_start_is_mentioned_once() {
@@ -124,34 +143,18 @@ fn work_on_the_cpu_does_not_start_cuda() {
     assert!(!driver().calls.contains(&"cuInit"));
 }
 
-fn a_job_runs_on_the_device_of_its_options_or_data_or_thread() {
+fn a_gpu_without_memory_pools_runs_every_job() {
     need_kernels();
     double::install();
-    driver().devices = 2;
-    let run = |image: *mut f32, device| {
-        let mut options =
-            recore_tv_options { placement: Side::Gpu.placement(), ..Default::default() };
-        options.placement.device = device;
-        let stack = context_stack();
-        // SAFETY: the image has 8 by 8 pixels.
-        unsafe { recore_tv_denoise(image, image, 8, 8, 1, &options, std::ptr::null_mut()) };
-        assert_eq!(context_stack(), stack);
-        driver().launched_on.take()
-    };
-    let mut on_host = [0.0; 64];
-    assert_eq!(run(on_host.as_mut_ptr(), -1), Some(0));
-    assert_eq!(run(on_host.as_mut_ptr(), 1), Some(1));
-    assert_eq!(run(on_host.as_mut_ptr(), 2), None);
-    assert_refused("numbered 0 to 1");
-
-    let on_first = Side::Gpu.array(&on_host);
-    create_context(1);
-    assert_eq!(run(on_host.as_mut_ptr(), -1), Some(1));
-    assert_eq!(run(on_host.as_mut_ptr(), 0), Some(0));
-    assert_eq!(run(on_first.ptr(), -1), Some(0));
-    assert_eq!(run(on_first.ptr(), 1), None);
-    assert_refused("is on device 0");
-    assert_eq!(driver().live_contexts(), 3);
+    driver().gpus[0].has_pools = false;
+    for (name, memory) in WHOLE_JOBS.iter().flat_map(|name| Memory::ALL.map(|it| (name, it))) {
+        let setup = Setup { memory, ..Setup::new(Side::Gpu, [200, 170, 1]) };
+        Export::named(name).prepare(&setup).succeed();
+        assert_eq!(driver().launched_on.take(), Some(0), "{name}");
+        assert!(!driver().allocations().contains(&Kind::Device), "{name} kept device memory");
+    }
+    assert_ok(recore_release_memory());
+    driver().assert_nothing_is_kept();
 }
 
 fn a_release_reaches_every_context_that_lives() {
@@ -162,7 +165,7 @@ fn a_release_reaches_every_context_that_lives() {
     };
     // SAFETY: the signatures are the driver's, and the pointers are to locals.
     unsafe {
-        // One is left with staging slots, and one with a parcel.
+        // One is left with staging buffers, and one with a host buffer.
         for name in ["recore_srad", "recore_poisson_blend"] {
             create_context(0);
             run(name);
@@ -174,7 +177,7 @@ fn a_release_reaches_every_context_that_lives() {
     assert_eq!(driver().allocations(), [Kind::Pinned; 2]);
     assert_ok(recore_release_memory());
     driver().assert_nothing_is_kept();
-    assert_eq!((context_stack().len(), driver().live_contexts()), (0, 2));
+    assert_eq!((context_stack().len(), driver().live_contexts()), (0, vec![0, 0]));
 }
 
 fn a_forked_child_stays_out_of_the_driver() {

@@ -127,13 +127,13 @@ fn a_release_unpins_memory_in_contexts_that_are_not_current() {
     };
     // SAFETY: the signatures are the driver's, the pointers are to locals, and no array is left.
     unsafe {
-        // One is left with staging slots, and one with a parcel.
+        // One is left with staging buffers, and one with a host buffer.
         for name in ["recore_srad", "recore_poisson_blend"] {
             device::create_context(0);
             pin_with(name);
             cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
         }
-        // The third dies with its slots, which the release must then leave alone.
+        // The third dies with its buffers, which the release must then leave alone.
         let doomed = device::create_context(0);
         pin_with("recore_srad");
         cuda!(cuCtxDestroy_v2(doomed => usize));

@@ -13,6 +13,7 @@ pub struct Block {
     /// With the margins.
     initial: Vec<u8>,
     len: usize,
+    pub memory: Memory,
     pub element: Element,
     /// The parts that the call may write, each with its place among the call's arrays.
     pub written: Vec<(usize, Range<usize>)>,
@@ -37,7 +38,7 @@ impl Block {
             Memory::Pageable => Storage::Fenced(Fenced::new(&initial)),
             _ => Storage::Driver(Array::new(memory, &initial)),
         };
-        Self { storage, initial, len: bytes.len(), element, written: Vec::new() }
+        Self { storage, initial, len: bytes.len(), memory, element, written: Vec::new() }
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -66,6 +67,16 @@ impl Block {
             now[MARGIN.len()..][range.clone()].copy_from_slice(&self.initial()[range.clone()]);
         }
         now == self.initial
+    }
+
+    pub fn restore(&self) {
+        match &self.storage {
+            // SAFETY: as in `read`.
+            Storage::Fenced(fenced) => unsafe {
+                fenced.start.copy_from(self.initial.as_ptr(), self.initial.len())
+            },
+            Storage::Driver(array) => array.write(&self.initial),
+        }
     }
 
     fn read(&self) -> Vec<u8> {

@@ -74,6 +74,7 @@ pub struct Caller {
     pub is_invalid: bool,
     /// As does a call on no elements.
     pub may_ignore_arguments: bool,
+    pub has_placement: bool,
     pub has_overlap: bool,
     pub outputs_overlap: bool,
     arguments: usize,
@@ -89,6 +90,7 @@ impl Caller {
             committed: Vec::new(),
             is_invalid: false,
             may_ignore_arguments: false,
+            has_placement: false,
             has_overlap: false,
             outputs_overlap: false,
             arguments: 0,
@@ -160,7 +162,9 @@ impl Caller {
 
     pub fn placement(&mut self) -> recore_placement {
         let backend = self.int(self.setup.backend as i32, 0..=2);
-        recore_placement { backend, device: self.int(-1, -1..), stream: ptr::null_mut() }
+        let (device, stream) = (self.int(self.setup.device, -1..), self.setup.stream as _);
+        self.has_placement = true;
+        recore_placement { backend, device, stream }
     }
 
     pub fn size_of<T>(&mut self) -> usize {
@@ -232,6 +236,9 @@ impl Caller {
         mut bytes: Vec<u8>,
     ) -> *mut u8 {
         use ArrayFault::*;
+        if role == Role::OptionalOutput && self.setup.omits_optional_outputs {
+            return ptr::null_mut();
+        }
         let mut faults = vec![Null];
         faults.extend((unit > 1).then_some(Misaligned));
         if element != Element::Exact {

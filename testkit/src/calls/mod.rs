@@ -10,7 +10,7 @@ mod catalogue;
 use std::fmt;
 
 use recore::ffi::common::{recore_backend, recore_status};
-use recore::ffi::library::recore_last_status;
+use recore::ffi::library::{recore_last_call_wrote, recore_last_status};
 
 pub use catalogue::{EXPORTS, Export, WHOLE_JOBS};
 
@@ -22,11 +22,15 @@ pub struct Setup {
     pub memory: Memory,
     /// For the exports that take one.
     pub backend: recore_backend,
+    pub device: i32,
+    /// A stream's address, or 0.
+    pub stream: usize,
     /// Width, height and depth. Jobs on flat images leave out the depth.
     pub shape: [usize; 3],
     pub iterations: i32,
     /// The output is the input, where an export offers that.
     pub in_place: bool,
+    pub omits_optional_outputs: bool,
     pub seed: u64,
     /// Which to commit of the [`Call::possible_faults`].
     pub faults: Vec<usize>,
@@ -39,9 +43,12 @@ impl Setup {
         Self {
             memory: if side == Side::Gpu { Memory::Device } else { Memory::Pageable },
             backend: side.backend(),
+            device: -1,
+            stream: 0,
             shape,
             iterations: 12,
             in_place: false,
+            omits_optional_outputs: false,
             seed: 1,
             faults: Vec::new(),
             copy_overlaps: false,
@@ -120,6 +127,15 @@ impl Call {
         self.caller.is_invalid && !self.caller.may_ignore_arguments
     }
 
+    /// Whether it takes the setup's device and stream.
+    pub fn has_placement(&self) -> bool {
+        self.caller.has_placement
+    }
+
+    pub fn has_arrays_in(&self, memory: Memory) -> bool {
+        self.caller.blocks.iter().any(|block| block.memory == memory)
+    }
+
     pub fn is_batch(&self) -> bool {
         self.export.name == "recore_tv_denoise/resumed"
     }
@@ -153,6 +169,17 @@ impl Call {
     /// Whether every array is as it was, and the memory around it.
     pub fn wrote_nothing(&self) -> bool {
         self.caller.blocks.iter().all(|block| block.is_untouched(false))
+    }
+
+    /// Comes straight after [`Self::run`]: a call that says it wrote nothing has not.
+    #[track_caller]
+    pub fn assert_no_write_goes_unreported(&self) {
+        assert!(recore_last_call_wrote() == 1 || self.wrote_nothing(), "{self} hid a write");
+    }
+
+    /// Puts every array back as it was before the first run.
+    pub fn restore(&self) {
+        self.caller.blocks.iter().for_each(|block| block.restore());
     }
 
     pub fn wrote_only_outputs(&self) -> bool {

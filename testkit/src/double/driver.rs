@@ -1,17 +1,18 @@
 //! How the double answers each call.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::ffi::c_char;
-use std::{ptr, slice};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{CStr, c_char};
+use std::{env, ptr, slice};
 
+use super::capture::{Captures, exchange_mode};
+use super::gpu::{Function, Gpu, Launch};
 use super::memory::{Kind, Memory};
-use super::{CODE_FROM_THE_FUTURE, CONTEXT_LOST};
+use super::{CODE_FROM_THE_FUTURE, CONTEXT_LOST, NO_DEVICE};
 
 const NOT_INITIALISED: i32 = 3;
 const INVALID_CONTEXT: i32 = 201;
 const CONTEXT_DESTROYED: i32 = 709;
-const SHARED_BYTES: usize = 227 << 10;
 
 thread_local! {
     /// Never dropped, so that exit handlers still find it.
@@ -24,8 +25,12 @@ pub fn context_stack() -> Vec<usize> {
 }
 
 pub struct Driver {
-    pub devices: usize,
-    pub has_pools: bool,
+    /// The newest CUDA that it supports, such as 12040 for 12.4.
+    pub version: i32,
+    /// Once CUDA has started, only those that `CUDA_VISIBLE_DEVICES` names.
+    pub gpus: Vec<Gpu>,
+    /// The build's `kernel_resources.tsv`, to hold each launch to.
+    pub kernel_resources: Option<&'static str>,
     pub memory: Memory,
     /// A function that always fails, and its code.
     pub broken: Option<(&'static str, i32)>,
@@ -35,6 +40,7 @@ pub struct Driver {
     pub calls: Vec<&'static str>,
     /// The device of the latest launch.
     pub launched_on: Option<usize>,
+    pub launched_kernels: BTreeSet<String>,
     /// How many bytes have come from the device.
     pub downloaded: usize,
     /// Over all threads.
@@ -42,6 +48,7 @@ pub struct Driver {
     is_initialised: bool,
     contexts: BTreeMap<usize, Context>,
     objects: BTreeMap<usize, Object>,
+    captures: Captures,
     handles_made: usize,
 }
 
@@ -55,35 +62,36 @@ struct Object {
     kind: &'static str,
     /// 0 for a pool.
     context: usize,
-    /// For a function, the dynamic shared memory that it may have.
-    shared_bytes: usize,
+    detail: Detail,
 }
 
-/// `CUlaunchConfig`, as far as it matters here.
-#[repr(C)]
-struct Launch {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    stream: usize,
+enum Detail {
+    None,
+    Stream { is_blocking: bool },
+    Pool { device: usize },
+    Function(Function),
+    Graph { nodes: usize },
 }
 
 impl Default for Driver {
     fn default() -> Self {
         Self {
-            devices: 1,
-            has_pools: true,
+            version: 13_000,
+            gpus: vec![Gpu::default()],
+            kernel_resources: None,
             memory: Memory { capacity: 16 << 30, allocations: BTreeMap::new() },
             broken: None,
             fault: None,
             is_lost: false,
             calls: Vec::new(),
             launched_on: None,
+            launched_kernels: BTreeSet::new(),
             downloaded: 0,
             contexts_pushed: 0,
             is_initialised: false,
             contexts: BTreeMap::new(),
             objects: BTreeMap::new(),
+            captures: Captures::default(),
             handles_made: 0,
         }
     }
@@ -130,21 +138,24 @@ impl Driver {
     pub fn assert_nothing_is_kept(&self) {
         assert_eq!(self.allocations(), []);
         assert_eq!((self.count("stream"), self.count("event")), (0, 0));
-        assert!(self.count("pool") <= self.devices);
+        assert!(self.count("pool") <= self.gpus.len());
     }
 
-    pub fn live_contexts(&self) -> usize {
-        self.contexts.values().filter(|context| context.id.is_some()).count()
+    /// The device of each context that lives, in ascending order.
+    pub fn live_contexts(&self) -> Vec<usize> {
+        let live = self.contexts.values().filter(|context| context.id.is_some());
+        let mut devices: Vec<usize> = live.map(|context| context.device).collect();
+        devices.sort_unstable();
+        devices
     }
 
     /// # Safety
     /// The arguments are as the driver's manual asks for that function.
     pub(super) unsafe fn answer(&mut self, function: &'static str, arguments: [usize; 6]) -> i32 {
-        match function {
-            "cuThreadExchangeStreamCaptureMode" => return 0,
+        // These two cannot fail, and are left out of the log.
+        if let "cuThreadExchangeStreamCaptureMode" | "cuDriverGetVersion" = function {
             // SAFETY: passed on to our caller.
-            "cuDriverGetVersion" => return (unsafe { put(arguments[0], 13_000) }, 0).1,
-            _ => {}
+            return unsafe { self.perform(function, arguments) }.err().unwrap_or(0);
         }
         let fault = self.fault.filter(|&(at, _)| at == self.calls.len()).map(|(_, code)| code);
         self.calls.push(function);
@@ -164,19 +175,39 @@ impl Driver {
     /// # Safety
     /// As for `answer`.
     #[allow(unsafe_op_in_unsafe_fn, reason = "each pointer is one that the manual asks for")]
-    unsafe fn perform(&mut self, function: &str, [a, b, c, d, ..]: [usize; 6]) -> Result<(), i32> {
+    unsafe fn perform(
+        &mut self,
+        function: &'static str,
+        [a, b, c, d, ..]: [usize; 6],
+    ) -> Result<(), i32> {
+        let stream = match function {
+            "cuStreamSynchronize" | "cuStreamWaitEvent" => Some(a),
+            "cuEventRecord" | "cuMemFreeAsync" => Some(b),
+            "cuMemAllocFromPoolAsync" | "cuMemsetD8Async" | "cuMemcpyAsync" => Some(d),
+            "cuLaunchKernelEx" => Some((*(a as *const Launch)).stream),
+            _ => None,
+        };
+        let is_node = self.captures.admit(function, stream.map(|it| self.stream(it)))?;
         match function {
-            "cuInit" => self.is_initialised = true,
+            "cuThreadExchangeStreamCaptureMode" => put(a, exchange_mode(*(a as *const u32))),
+            "cuDriverGetVersion" => put(a, self.version),
+            "cuInit" => self.initialise()?,
             "cuGetErrorString" if a as i32 == CODE_FROM_THE_FUTURE => put(b, ptr::null::<c_char>()),
             "cuGetErrorString" => put(b, c"the double says so".as_ptr()),
             _ if !self.is_initialised => return Err(NOT_INITIALISED),
 
-            "cuDeviceGetCount" => put(a, self.devices as i32),
+            "cuDeviceGetCount" => put(a, self.gpus.len() as i32),
             "cuDeviceGet" => put(a, self.device(b) as i32),
-            "cuDeviceTotalMem_v2" => put(a, self.memory.capacity),
-            "cuDeviceGetAttribute" => put(a, self.attribute(int(b)) as i32),
+            "cuDeviceGetName" => {
+                let name = format!("{}\0", self.gpus[int(c)].chip.name);
+                slice::from_raw_parts_mut(a as *mut u8, int(b))[..name.len()]
+                    .copy_from_slice(name.as_bytes());
+            }
+            "cuDeviceTotalMem_v2" => put(a, self.gpus[int(b)].chip.memory_bytes),
+            "cuDeviceGetAttribute" => put(a, self.gpus[int(c)].attribute(int(b)) as i32),
             "cuDevicePrimaryCtxRetain" => {
                 let (device, id) = (self.device(b), self.new_handle());
+                self.gpus[device].refusal.map_or(Ok(()), Err)?;
                 let context = self.contexts.entry(primary(device));
                 context.or_insert(Context { device, id: None }).id.get_or_insert(id);
                 put(a, primary(device));
@@ -213,10 +244,20 @@ impl Driver {
             }
             "cuStreamGetCtx" => put(b, self.objects[&a].context),
 
-            "cuMemPoolCreate" => put(a, self.create("pool", 0)),
+            "cuMemPoolCreate" => {
+                // The fourth field of `CUmemPoolProps`.
+                let device = (*(b as *const [u32; 4]))[3] as usize;
+                assert!(self.gpus[device].has_pools, "device {device} has no pools");
+                put(a, self.create("pool", 0, Detail::Pool { device }));
+            }
             "cuMemPoolDestroy" => drop(self.objects.remove(&a).expect("no such pool")),
             "cuMemPoolSetAttribute" | "cuMemPoolTrimTo" => {
                 assert_eq!(self.objects[&a].kind, "pool")
+            }
+            "cuMemsetD8Async" if is_node => _ = self.memory.reach(a, c, self.stream(d)),
+            "cuMemcpyAsync" if is_node => {
+                let is_on_device = |at| self.memory.find(at).is_some_and(|it| it.is_on_device());
+                assert!([a, b].into_iter().all(is_on_device), "a graph keeps a host address");
             }
             _ => return self.perform_in_context(function, [a, b, c, d]),
         }
@@ -233,32 +274,59 @@ impl Driver {
     ) -> Result<(), i32> {
         let [a, b, c, d] = arguments;
         let context = self.current();
+        let device = self.contexts[&context].device;
         match function {
             "cuCtxSynchronize" => self.settle(|_| true),
-            "cuStreamCreate" => put(a, self.create("stream", context)),
+            "cuStreamCreate" => {
+                put(a, self.create("stream", context, Detail::Stream { is_blocking: int(b) == 0 }));
+            }
             "cuStreamSynchronize" => {
                 let stream = self.stream(a);
                 self.settle(|only| only == stream);
             }
-            "cuStreamIsCapturing" => put(b, 0_i32),
-            "cuEventCreate" => put(a, self.create("event", context)),
+            "cuEventCreate" => put(a, self.create("event", context, Detail::None)),
             "cuEventRecord" => _ = (self.object("event", a), self.stream(b)),
             "cuEventSynchronize" => _ = self.object("event", a),
             "cuStreamDestroy_v2" => self.destroy("stream", a),
             "cuEventDestroy_v2" => self.destroy("event", a),
 
-            "cuMemGetInfo_v2" => _ = (put(a, self.memory.free()), put(b, self.memory.capacity)),
+            "cuStreamBeginCapture_v2" => {
+                let blocks =
+                    matches!(self.object("stream", a).detail, Detail::Stream { is_blocking: true });
+                self.captures.begin(a, b as u32, blocks.then_some(context));
+            }
+            "cuStreamIsCapturing" => put(b, i32::from(self.captures.is_active(self.stream(a))?)),
+            "cuStreamEndCapture" => {
+                let nodes = self.captures.end(a)?;
+                put(b, self.create("graph", context, Detail::Graph { nodes }));
+            }
+            "cuGraphGetNodes" => {
+                let Detail::Graph { nodes } = self.object("graph", a).detail else {
+                    unreachable!()
+                };
+                put(c, nodes);
+            }
+            "cuGraphDestroy" => self.destroy("graph", a),
+
+            "cuMemGetInfo_v2" => {
+                _ = (put(a, self.memory.free(device)), put(b, self.memory.capacity))
+            }
             "cuMemAlloc_v2" => put(a, self.allocate(Kind::Device, b, None)?),
             "cuMemHostAlloc" => put(a, self.allocate(Kind::Pinned, b, None)?),
             "cuMemAllocManaged" => put(a, self.allocate(Kind::Managed, b, None)?),
             "cuMemAllocFromPoolAsync" => {
-                assert_eq!(self.objects[&c].kind, "pool");
-                put(a, self.allocate(Kind::Pooled, b, Some(self.stream(d)))?);
+                assert!(
+                    matches!(self.objects[&c].detail, Detail::Pool { device: it } if it == device)
+                );
+                let address = self.allocate(Kind::Pooled, b, Some(self.stream(d)))?;
+                self.captures.note_allocation(d, address);
+                put(a, address);
             }
             "cuMemFree_v2" => assert_ne!(self.free(a), Kind::Pinned),
             "cuMemFreeHost" => assert_eq!(self.free(a), Kind::Pinned),
             "cuMemFreeAsync" => {
                 self.memory.reach(a, 1, self.stream(b));
+                self.captures.note_free(b, a);
                 assert_eq!(self.free(a), Kind::Pooled);
             }
             "cuMemsetD8Async" => self.memory.reach(a, c, self.stream(d)).write_bytes(b as u8, c),
@@ -272,46 +340,45 @@ impl Driver {
 
             "cuModuleLoadDataEx" => {
                 assert_eq!((b as *const u32).read(), 0xba55_ed50, "not a fatbin");
-                put(a, self.create("module", context));
+                put(a, self.create("module", context, Detail::None));
             }
             "cuModuleUnload" => self.destroy("module", a),
             "cuModuleGetFunction" => {
                 self.object("module", b);
-                put(a, self.create("function", context));
+                let name = CStr::from_ptr(c as *const c_char).to_str().unwrap();
+                let function = Function::new(name, self.gpus[device].chip, self.kernel_resources);
+                put(a, self.create("function", context, Detail::Function(function)));
             }
-            "cuFuncGetAttribute" => _ = (self.object("function", c), put(a, 0_i32)),
-            "cuFuncSetAttribute" => {
-                const MAX_DYNAMIC_SHARED_BYTES: usize = 8;
-                self.object("function", a);
-                if int(b) == MAX_DYNAMIC_SHARED_BYTES {
-                    assert!(int(c) <= SHARED_BYTES);
-                    self.objects.get_mut(&a).unwrap().shared_bytes = int(c);
-                }
-            }
+            "cuFuncGetAttribute" => put(a, self.function(c).attribute(int(b)) as i32),
+            "cuFuncSetAttribute" => self.function(a).set_attribute(int(b), int(c)),
             "cuOccupancyMaxActiveBlocksPerMultiprocessor" => {
-                self.object("function", b);
-                put(a, (2048 / int(c)).min(SHARED_BYTES / d.max(1)) as i32);
+                put(a, self.function(b).resident_blocks(int(c), d) as i32);
             }
-            "cuLaunchKernelEx" => self.launch(&*(a as *const Launch), b),
+            "cuLaunchKernelEx" => {
+                self.function(b).assert_fits(&*(a as *const Launch));
+                let name = self.function(b).name.clone();
+                self.launched_kernels.insert(name);
+                self.launched_on = Some(device);
+            }
             _ => panic!("the double has yet to learn {function}"),
         }
         Ok(())
     }
 
-    fn device(&self, argument: usize) -> usize {
-        assert!(int(argument) < self.devices, "there is no device {argument}");
-        int(argument)
+    fn initialise(&mut self) -> Result<(), i32> {
+        if !self.is_initialised
+            && let Ok(list) = env::var("CUDA_VISIBLE_DEVICES")
+        {
+            let named = |word: &str| self.gpus.get(word.parse::<usize>().ok()?).copied();
+            self.gpus = list.split(',').map_while(named).collect();
+        }
+        self.is_initialised = !self.gpus.is_empty();
+        if self.is_initialised { Ok(()) } else { Err(NO_DEVICE) }
     }
 
-    fn attribute(&self, which: usize) -> usize {
-        match which {
-            16 => 132,
-            75 => 9,
-            76 => 0,
-            97 => SHARED_BYTES,
-            115 => self.has_pools.into(),
-            _ => panic!("the double has yet to learn device attribute {which}"),
-        }
+    fn device(&self, argument: usize) -> usize {
+        assert!(int(argument) < self.gpus.len(), "there is no device {argument}");
+        int(argument)
     }
 
     fn push(&mut self, context: usize) {
@@ -339,9 +406,9 @@ impl Driver {
         self.handles_made << 12
     }
 
-    fn create(&mut self, kind: &'static str, context: usize) -> usize {
+    fn create(&mut self, kind: &'static str, context: usize, detail: Detail) -> usize {
         let handle = self.new_handle();
-        self.objects.insert(handle, Object { kind, context, shared_bytes: 48 << 10 });
+        self.objects.insert(handle, Object { kind, context, detail });
         handle
     }
 
@@ -349,6 +416,14 @@ impl Driver {
         let object = self.objects.get(&handle).unwrap_or_else(|| panic!("no such {kind}"));
         assert_eq!((object.kind, object.context), (kind, self.current()));
         object
+    }
+
+    fn function(&mut self, handle: usize) -> &mut Function {
+        self.object("function", handle);
+        match &mut self.objects.get_mut(&handle).unwrap().detail {
+            Detail::Function(function) => function,
+            _ => unreachable!(),
+        }
     }
 
     fn destroy(&mut self, kind: &str, handle: usize) {
@@ -373,9 +448,10 @@ impl Driver {
 
     fn allocate(&mut self, kind: Kind, bytes: usize, on: Option<usize>) -> Result<usize, i32> {
         let context = self.current();
-        let (address, allocation) = self.memory.allocate(kind, bytes)?;
+        let device = self.contexts[&context].device;
+        let (address, allocation) = self.memory.allocate(kind, bytes, device)?;
         allocation.context = if kind == Kind::Pooled { 0 } else { context };
-        (allocation.device, allocation.only_for) = (self.contexts[&context].device, on);
+        allocation.only_for = on;
         Ok(address)
     }
 
@@ -398,14 +474,5 @@ impl Driver {
                 _ => panic!("the double has yet to learn pointer attribute {attribute}"),
             }
         }
-    }
-
-    fn launch(&mut self, Launch { grid, block, shared_bytes, stream }: &Launch, function: usize) {
-        let limits = [i32::MAX as u32, 65_535, 65_535];
-        assert!(grid.iter().zip(limits).all(|(side, most)| (1..=most).contains(side)), "{grid:?}");
-        assert!((1..=1024).contains(&block.iter().product::<u32>()), "{block:?}");
-        assert!(*shared_bytes as usize <= self.object("function", function).shared_bytes);
-        self.stream(*stream);
-        self.launched_on = Some(self.contexts[&self.current()].device);
     }
 }

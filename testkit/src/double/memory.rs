@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::OUT_OF_MEMORY;
 
-/// What new memory holds. Not 0, so that a job which reads back a survey goes on to do some work.
+/// What new memory holds. Not 0, so that a job which reads back a count goes on to do some work.
 const RUBBISH: u8 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,20 +43,27 @@ impl Drop for Allocation {
 }
 
 pub struct Memory {
+    /// Of each device.
     pub capacity: usize,
     pub allocations: BTreeMap<usize, Allocation>,
 }
 
 impl Memory {
-    pub fn free(&self) -> usize {
-        let on_device = self.allocations.values().filter(|it| it.is_on_device());
+    pub fn free(&self, device: usize) -> usize {
+        let on_device =
+            self.allocations.values().filter(|it| it.is_on_device() && it.device == device);
         self.capacity.saturating_sub(on_device.map(|it| it.bytes).sum())
     }
 
-    pub fn allocate(&mut self, kind: Kind, bytes: usize) -> Result<(usize, &mut Allocation), i32> {
+    pub fn allocate(
+        &mut self,
+        kind: Kind,
+        bytes: usize,
+        device: usize,
+    ) -> Result<(usize, &mut Allocation), i32> {
         assert!(bytes > 0, "an allocation of 0 bytes");
         let on_device = matches!(kind, Kind::Device | Kind::Pooled);
-        if on_device && bytes > self.free() {
+        if on_device && bytes > self.free(device) {
             return Err(OUT_OF_MEMORY);
         }
         let access = if on_device { libc::PROT_NONE } else { libc::PROT_READ | libc::PROT_WRITE };
@@ -65,8 +72,7 @@ impl Memory {
         let address =
             unsafe { libc::mmap(ptr::null_mut(), bytes, access, private, -1, 0) } as usize;
         let hidden = vec![RUBBISH; if on_device { bytes } else { 0 }];
-        let new =
-            Allocation { kind, context: 0, device: 0, only_for: None, address, bytes, hidden };
+        let new = Allocation { kind, context: 0, device, only_for: None, address, bytes, hidden };
         Ok((address, self.allocations.entry(address).or_insert(new)))
     }
 

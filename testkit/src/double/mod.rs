@@ -1,9 +1,11 @@
 //! A test double of NVIDIA's driver, for recore's host layer.
 //!
-//! It keeps the books on contexts, memory and handles, aborts at any use that NVIDIA's manual rules
+//! It tracks contexts, memory, handles and captures, aborts at any use that NVIDIA's manual rules
 //! out, and fails where it is told to. It runs no kernels, so what a job on it returns is rubbish.
 
+mod capture;
 mod driver;
+mod gpu;
 mod memory;
 
 use std::ffi::{CStr, c_char, c_int};
@@ -15,9 +17,12 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 use libloading::Library;
 
 pub use driver::{Driver, context_stack};
+pub use gpu::Gpu;
 pub use memory::Kind;
 
 pub const OUT_OF_MEMORY: i32 = 2;
+/// Another process has a GPU that is in exclusive mode.
+pub const DEVICE_UNAVAILABLE: i32 = 46;
 pub const NO_DEVICE: i32 = 100;
 pub const NO_CODE_FOR_GPU: i32 = 209;
 /// An illegal address. Every later call in the context fails with it too, until a reset.
@@ -34,9 +39,10 @@ pub fn install() {
 /// The same as of CUDA 11.
 pub fn install_old() {
     load(include_bytes!(concat!(env!("OUT_DIR"), "/old-driver.so")));
+    driver().version = 11_040;
 }
 
-/// The double's settings and books. All driver calls wait while this is held.
+/// The double's settings and records. All driver calls wait while this is held.
 pub fn driver() -> MutexGuard<'static, Driver> {
     static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
     DRIVER.lock().unwrap()
@@ -44,7 +50,9 @@ pub fn driver() -> MutexGuard<'static, Driver> {
 
 fn load(shell: &[u8]) {
     // SAFETY: the descriptor is new, the shell has no initialisers, and its hook has this type.
+    // No other thread reads the environment yet.
     unsafe {
+        libc::unsetenv(c"CUDA_VISIBLE_DEVICES".as_ptr());
         let descriptor = libc::memfd_create(c"libcuda.so.1".as_ptr(), 0);
         let mut file = File::from_raw_fd(descriptor);
         file.write_all(shell).unwrap();
