@@ -7,6 +7,7 @@ mod abi;
 mod cpu;
 mod cuda;
 mod fit;
+mod plan;
 mod shape;
 
 pub use fit::{Fit, Sides};

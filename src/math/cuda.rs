@@ -2,17 +2,12 @@
 
 use std::ptr;
 
-use super::Map;
-use super::abi::{
-    self, MATH_LINE, MATH_MAX_BLOCKS, MATH_QUAD, MATH_REDUCE_BATCH, MATH_THREADS, MathBorders,
-    MathExtreme, MathMap, MathTotal,
-};
+use super::abi::{self, MATH_THREADS, MathBorders, MathExtreme, MathMap, MathTotal};
+use super::{Map, plan};
 use crate::array::{Input, Output};
 use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::Result;
 use crate::mirror::Mirror;
-
-const THREADS: usize = MATH_THREADS as usize;
 
 pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
     // A thread reads only the elements that it writes, so the result itself needs no copy.
@@ -46,9 +41,7 @@ pub fn map(gpu: &Gpu, map: &Map, result: &Output<f32>) -> Result<()> {
         len: result.len() as u32,
         operation: map.operation,
     };
-    let lead = mirror.ptr().addr() / size_of::<f32>() % MATH_LINE as usize;
-    let grid =
-        Grid::new((lead + result.len()).div_ceil(THREADS * MATH_QUAD as usize), MATH_THREADS);
+    let grid = Grid::new(plan::map_blocks(mirror.ptr().addr(), result.len()), MATH_THREADS);
     gpu.launch(abi::math_map, grid, &arguments)?;
     gpu.deliver(mirror, result)
 }
@@ -93,26 +86,20 @@ pub fn attenuate_borders(
     border: usize,
 ) -> Result<()> {
     let height = image.len() / width;
-    let (rows, columns) = (height.min(2 * border), width.min(2 * border));
-    let pixels = rows * width + (height - rows) * columns;
-    if pixels == 0 {
+    let plan = plan::Border::new(width, height, border);
+    if plan.pixels == 0 {
         return Ok(());
     }
     let mirror = gpu.update(image)?;
     let [width, height, border, rows, columns] =
-        [width, height, border, rows, columns].map(|size| size as u32);
+        [width, height, border, plan.rows, plan.columns].map(|size| size as u32);
     let arguments = MathBorders { image: mirror.ptr(), width, height, border, rows, columns };
-    let grid = Grid::new(pixels.div_ceil(THREADS), MATH_THREADS);
-    gpu.launch(abi::math_borders, grid, &arguments)?;
+    gpu.launch(abi::math_borders, Grid::new(plan.blocks(), MATH_THREADS), &arguments)?;
     gpu.deliver(mirror, image)
 }
 
-/// Launches one wave of blocks at most. Each takes every so many tiles.
 fn reduce<Job>(gpu: &Gpu, kernel: Kernel<Job>, len: usize, job: &Job) -> Result<()> {
-    let mut blocks = len.div_ceil(THREADS * MATH_REDUCE_BATCH as usize);
-    if blocks > gpu.multiprocessors() {
-        let each = gpu.resident_blocks(kernel, MATH_THREADS, 0)?.min(gpu.tuning().reduction_blocks);
-        blocks = blocks.min(each * gpu.multiprocessors());
-    }
-    gpu.launch(kernel, Grid::new(blocks.min(MATH_MAX_BLOCKS as usize), MATH_THREADS), job)
+    let each = gpu.resident_blocks(kernel, MATH_THREADS, 0)?.min(gpu.tuning().reduction_blocks);
+    let blocks = plan::reduction_blocks(len, gpu.multiprocessors(), each);
+    gpu.launch(kernel, Grid::new(blocks, MATH_THREADS), job)
 }

@@ -6,6 +6,7 @@
 mod abi;
 mod cpu;
 mod cuda;
+mod plan;
 
 pub use abi::MathOperation;
 
