@@ -13,7 +13,7 @@ use super::memory::Pool;
 use super::release::QueuedJobs;
 use super::staging::IdleRings;
 use super::stream::PrivateStream;
-use super::{Device, Place, Stream, locate};
+use super::{Device, Place, Stream, driver, locate};
 use crate::error::Result;
 use crate::per_process::{PerProcess, lock};
 
@@ -45,7 +45,7 @@ impl Context {
         if let Some(context) = Self::known(None).filter(|context| context.handle == handle) {
             return Ok((context, Entered { pushed: false, thread_bound: PhantomData }));
         }
-        let (entered, id) = (handle.push()?, id_of(Some(handle))?);
+        let (entered, id) = (handle.push()?, handle.id()?);
         let mut contexts = CONTEXTS.lock();
         if let Some(context) = contexts.get(&id) {
             return Ok((context, entered));
@@ -56,7 +56,7 @@ impl Context {
 
     /// What is kept for a context, or for the current one, if it lives and has been used.
     fn known(handle: Option<Handle>) -> Option<&'static Self> {
-        let id = id_of(handle).ok()?;
+        let id = id_if_alive(handle)?;
         CONTEXTS.lock().get(&id).copied()
     }
 
@@ -87,7 +87,8 @@ impl Context {
         idle.map_or_else(PrivateStream::new, Ok)
     }
 
-    /// Its own handle could be dead by now, but the driver names an owner only while that lives.
+    /// Its handle, if it still lives and has pinned memory. `self.handle` may dangle by now, so
+    /// the driver is asked who owns that memory.
     fn owner_of_pinned_memory(&self) -> Option<Handle> {
         let address = self.idle_rings.address().or_else(|| self.spare_buffer.address())?;
         match locate("a pinned buffer", address) {
@@ -125,7 +126,11 @@ impl Handle {
     }
 
     pub fn is_alive(self) -> bool {
-        id_of(Some(self)).is_ok()
+        id_if_alive(Some(self)).is_some()
+    }
+
+    fn id(self) -> Result<u64> {
+        id_if_alive(Some(self)).ok_or_else(|| driver::error("cuCtxGetId", driver::last_failure()))
     }
 
     fn push(self) -> Result<Entered> {
@@ -135,11 +140,12 @@ impl Handle {
     }
 }
 
-/// `None` stands for the current context.
-fn id_of(handle: Option<Handle>) -> Result<u64> {
+/// `None` stands for the current context. Many threads have none, so a failure makes no message.
+fn id_if_alive(handle: Option<Handle>) -> Option<u64> {
     let (raw, mut id) = (handle.map_or(ptr::null_mut(), |handle| handle.0.as_ptr()), 0);
     // SAFETY: as in `Handle::push`.
-    unsafe { driver!(cuCtxGetId(raw, &mut id)) }.map(|()| id)
+    let status = unsafe { driver::functions::cuCtxGetId(raw, &mut id) };
+    (status == sys::CUresult::CUDA_SUCCESS).then_some(id)
 }
 
 /// Restores the thread's current context when dropped.
@@ -168,7 +174,7 @@ pub fn current_device() -> Result<u32> {
 pub fn primary(number: u32) -> Result<Handle> {
     let held = PRIMARIES.lock().get(&number).copied();
     if let Some((handle, id)) = held
-        && id_of(Some(handle)).is_ok_and(|now| now == id)
+        && id_if_alive(Some(handle)) == Some(id)
     {
         return Ok(handle);
     }
@@ -177,7 +183,7 @@ pub fn primary(number: u32) -> Result<Handle> {
     // SAFETY: writes to a local.
     unsafe { driver!(cuDevicePrimaryCtxRetain(&mut raw, device.handle())) }?;
     let handle = Handle::new(raw).expect("a retained context is not null");
-    let id = id_of(Some(handle)).inspect_err(|_| {
+    let id = handle.id().inspect_err(|_| {
         // SAFETY: undoes the retain above.
         unsafe { sys::cuDevicePrimaryCtxRelease_v2(device.handle()) };
     })?;
