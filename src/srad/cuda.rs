@@ -25,6 +25,7 @@ pub fn run(
     output: &Output<f32>,
     progress: &Progress,
 ) -> Result<()> {
+    gpu.must_wait("SRAD checks the pixels first")?;
     let mut passes = Passes::new(gpu, job)?;
     let image = passes.import(input)?;
     let image = passes.diffuse(image, progress)?;

@@ -19,6 +19,7 @@ const REGION_OVERHEAD: usize = 1 << 19;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 16;
 
 pub fn blend(gpu: &Gpu, job: &Job, progress: &Progress) -> Result<()> {
+    gpu.must_wait("the work of blending depends on the mask")?;
     if job.arrays().iter().any(|array| array.place.is_resident()) {
         blend_on_device(gpu, job, progress)
     } else {
