@@ -15,7 +15,7 @@ use testkit::{Memory, Side, Trial, assert_ok, last_error};
 use crate::Driver;
 
 /// On device arrays and without optional outputs, these only queue work.
-const CAPTURABLE: [&str; 1] = ["recore_tv_denoise"];
+const CAPTURABLE: [&str; 2] = ["recore_tv_denoise", "recore_ndf_denoise"];
 
 #[derive(Clone, Copy, Debug)]
 struct Scene {

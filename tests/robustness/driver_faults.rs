@@ -174,7 +174,7 @@ impl Sweep<'_> {
 /// Whether a job can do without this call, or has another way.
 fn is_dispensable(function: &str, code: i32) -> bool {
     let questions = ["cuPointerGetAttributes", "cuCtxGetCurrent", "cuCtxGetId", "cuCtxGetDevice"];
-    let tidying = ["cuCtxPopCurrent_v2", "cuMemFreeAsync", "cuMemFree_v2"];
+    let tidying = ["cuCtxPopCurrent_v2", "cuMemFreeAsync", "cuMemFree_v2", "cuEventDestroy_v2"];
     // Without pools, each free waits first. A job that runs out of memory tries with less.
     let frees_next = driver().calls.windows(2).any(|it| it == [function, "cuMemFree_v2"]);
     questions.contains(&function)

@@ -296,8 +296,8 @@ fn ten_thousand_calls_of_changing_shapes_keep_the_heap_flat() {
     let mut make_calls = |count: usize| {
         for _ in 0..count {
             let setup = Setup::new(Side::Cpu, [8 + below(40), 8 + below(40), 1 + below(2)]);
-            let name = [&WHOLE_JOBS[..], &["cuda_c_getSum", "srad_cuda_1"]].concat()[below(9)];
-            Export::named(name).prepare(&setup).succeed();
+            let names = [&WHOLE_JOBS[..], &["cuda_c_getSum", "srad_cuda_1"]].concat();
+            Export::named(names[below(names.len())]).prepare(&setup).succeed();
         }
         heap::in_use()
     };

@@ -23,9 +23,10 @@ pub struct Export {
 }
 
 /// Those that have both back ends and let the caller choose.
-pub const WHOLE_JOBS: [&str; 7] = [
+pub const WHOLE_JOBS: [&str; 8] = [
     "recore_tv_denoise",
     "recore_tv_denoise/resumed",
+    "recore_ndf_denoise",
     "recore_poisson_blend",
     "recore_poisson_blend/jacobi",
     "recore_srad",
