@@ -14,7 +14,7 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 #define GRID_CONSTANT
 #endif
 
-// From Hopper on, a kernel is let start while the one before it in the stream still drains. So
+// From Hopper on, a kernel may start before the one ahead of it in the stream has ended. So
 // every kernel must call this before it touches global memory, and before any thread returns.
 __device__ __forceinline__ void follow_stream() {
 #if __CUDA_ARCH__ >= 900

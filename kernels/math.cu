@@ -15,7 +15,7 @@ namespace {
 
 constexpr int QUAD = MATH_QUAD;
 
-// These kernels can be shorter than a launch, so the next one is let queue up behind them at once.
+// These kernels can be shorter than a launch, so they let the next one start at once.
 __device__ __forceinline__ void follow_stream_closely() {
   follow_stream();
 #if __CUDA_ARCH__ >= 900

@@ -79,7 +79,8 @@ impl Placement {
         on_cpu().inspect(|_| LAST.set(Some(Backend::Cpu)))
     }
 
-    /// Comes before a job that ends in [`Self::store`]. Refuses now what that would refuse.
+    /// Refuses an output that [`Self::store`] could not write. Called before the job, so that a
+    /// refused call has done no work.
     pub fn check_store(&self, output: &Span) -> Result<()> {
         if output.place == Place::Pageable {
             return Ok(());

@@ -53,7 +53,7 @@ extern "C" fn count_fork() {
     FORKS.fetch_add(1, Ordering::Relaxed);
 }
 
-// On first use would be too late for a fork that is already under way.
+// At load time, since a handler that is added on first use could miss a concurrent fork.
 on_load!(|| {
     os::on_fork(count_fork);
     // Our dependencies would make these on first use, under locks that a fork could leave held.

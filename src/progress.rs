@@ -10,9 +10,9 @@ use crate::error::{Error, Kind, Result};
 use crate::per_process::lock;
 
 const PAUSE_BETWEEN_REPORTS: Duration = Duration::from_millis(50);
-/// Some tens of milliseconds of GPU work: waiting that seldom costs nothing, and short jobs never wait.
+/// Some tens of milliseconds of GPU work. Waits this far apart cost no speed, and a short job has none.
 const WORK_BETWEEN_WAITS: u64 = 1 << 32;
-/// However small a launch is, it takes as long as this much work.
+/// The least work that a launch counts for, because of its fixed cost.
 const LEAST_QUEUED: u64 = 1 << 22;
 
 /// Gets the fraction done, and returns whether to go on.

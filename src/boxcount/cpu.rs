@@ -16,9 +16,9 @@ use crate::progress::Progress;
 
 const LEVELS_PER_PASS: usize = 3;
 const VOXELS_PER_TASK: usize = 512 << 10;
-/// A shorter run of memory is over before the prefetcher has got going.
+/// The least contiguous bytes for which the hardware prefetcher helps.
 const SHORTEST_RUN: usize = 16 << 10;
-/// The work on each cache line leaves the CPU too few loads in flight, unless it is told of them.
+/// How far ahead to prefetch. Without that, the work on each cache line keeps too few loads in flight.
 const PREFETCH_DISTANCE: usize = 2 << 10;
 
 /// Rows of bits are padded with zeros to whole words.

@@ -7,7 +7,7 @@ use crate::array::Input;
 use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::{Kind, Result};
 
-/// One block gets through a level of this many words sooner than another launch would start.
+/// From a level of this many words on, one block does all the rest, which saves their launches.
 const WORDS_FOR_ONE_BLOCK: usize = 2 * BOX_THREADS as usize;
 
 /// At least `shape.levels()` counts.

@@ -8,7 +8,7 @@ use super::{for_each, try_for_each};
 use crate::error::{Error, Kind, Result};
 use crate::os::{self, HUGE_PAGE_BYTES};
 
-/// Bytes that take a thread about as long to copy as to ask another for help.
+/// Fewer bytes than this are copied sooner than they are handed to another thread.
 const LEAST_COPY: usize = 64 << 10;
 /// Several for each thread, since one that is late or slow would hold up the rest.
 const COPY_TASKS: usize = 64;

@@ -61,7 +61,7 @@ fn helper_tasks(
 }
 
 fn help(shared: &Arc<Shared>, others: usize) {
-    // Even if this work is over: the others are then awake for the next.
+    // Wakes the others even if this work is over, so that they are ready for the job's next step.
     helper_tasks(shared, others).for_each(rayon_core::spawn);
     if let Ok(Some(work)) = shared.work.try_read().as_deref()
         && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
@@ -75,7 +75,7 @@ fn spin_for_more_work() {
     thread_local! {
         static IDLE_SINCE: Cell<Option<Instant>> = const { Cell::new(None) };
     }
-    // A task that the loop runs ends here too, and only restarts the clock.
+    // The tasks that this loop runs call this function again. Such a call only restarts the clock.
     if IDLE_SINCE.replace(Some(Instant::now())).is_none() {
         while IDLE_SINCE.get().is_some_and(|since| since.elapsed() < SPIN_TIME) {
             if rayon_core::yield_now() != Some(Yield::Executed) {

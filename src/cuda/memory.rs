@@ -19,7 +19,7 @@ const POOL_OVERHEAD: usize = 64 << 20;
 /// By device: a pool outlives every context.
 static POOLS: PerProcess<BTreeMap<sys::CUdevice, Pool>> = PerProcess::new();
 
-/// Allocations that a lost context could not free. They would outlive even `cudaDeviceReset`.
+/// Pooled memory whose free failed after a fault. `cudaDeviceReset` leaves it, so it is freed later.
 static LEFTOVERS: PerProcess<Vec<sys::CUdeviceptr>> = PerProcess::new();
 
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ impl Pool {
         Ok(Self(pool))
     }
 
-    /// Keeps what is in use, and what was freed on a stream that has not been waited for since.
+    /// Returns idle memory to the device. Freed memory is idle once its stream has been waited for.
     fn trim(self) -> Result<()> {
         // SAFETY: pools are never destroyed.
         unsafe { driver!(cuMemPoolTrimTo(self.0, 0)) }

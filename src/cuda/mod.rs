@@ -40,10 +40,10 @@ use stream::{Capture, PrivateStream};
 pub struct Gpu {
     context: &'static Context,
     stream: Stream,
-    /// What keeps `stream` alive, if that is not the caller's.
+    /// Owns `stream`, if that is not the caller's.
     private_stream: Option<PrivateStream>,
     is_captured: bool,
-    /// Since the last wait.
+    /// Whether a buffer was freed since the last wait, so that a release must wait for the stream.
     freed_memory: Cell<bool>,
     touched_output: Cell<bool>,
     _entered: Entered,
@@ -57,17 +57,18 @@ impl Gpu {
         let _in_use = InUse::begin()?;
         let (context, _entered) = choice::enter(device, stream, arrays.clone())?;
 
-        // No queued work writes pageable memory, so such a job can stay clear of every capture. It
-        // always avoids the legacy stream, since another thread may begin one at any moment.
+        // A job on pageable memory depends on no queued work, so it may move to a private stream. It
+        // leaves a captured stream, and also the legacy one, which another thread's capture may
+        // forbid at any moment.
         let is_pageable = arrays.clone().all(|(_, place)| place == Place::Pageable);
-        let is_apart = is_pageable && (stream.is_legacy() || stream.capture()? != Capture::None);
+        let is_private = is_pageable && (stream.is_legacy() || stream.capture()? != Capture::None);
         let capture = if is_pageable { Capture::None } else { stream.capture()? };
         require!(
             capture != Capture::Blocked,
             "the call needs the legacy default stream, which cannot be used while a blocking stream \
              is being captured"
         );
-        let private_stream = is_apart.then(|| context.private_stream()).transpose()?;
+        let private_stream = is_private.then(|| context.private_stream()).transpose()?;
         let gpu = Self {
             context,
             stream: private_stream.as_ref().map_or(stream, PrivateStream::get),

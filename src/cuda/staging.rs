@@ -2,7 +2,7 @@
 //!
 //! The driver stages such copies on one thread. Here the data goes in chunks through a ring of pinned
 //! staging buffers: all threads fill or drain one, while the others cross the bus. Only the calling
-//! thread talks to the driver, whose locks would otherwise put the rest to sleep.
+//! thread talks to the driver, since several would contend for its locks.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -33,7 +33,7 @@ impl IdleRings {
         lock(&self.0).clear();
     }
 
-    /// That of one of their buffers.
+    /// The address of any one of their buffers.
     pub fn address(&self) -> Option<*const u8> {
         let rings = lock(&self.0);
         rings.iter().flat_map(|ring| &ring.0).next().map(|it| it.pinned.start.cast_const())
@@ -52,7 +52,8 @@ impl Gpu {
     /// `from` is free again on return.
     ///
     /// # Safety
-    /// `to` is device memory for as many elements. Aside, no queued work uses or has yet to allocate it.
+    /// `to` is device memory for as many elements. With [`Order::Aside`], its allocation has
+    /// completed, and no queued work uses it.
     pub unsafe fn upload<T: Pod>(&self, from: &[T], to: *mut T, order: Order) -> Result<()> {
         let from: &[u8] = bytemuck::cast_slice(from);
         self.with_ring(order, |ring, stream| {
@@ -71,7 +72,7 @@ impl Gpu {
     /// counts as the caller's output if it is touched in the stream's order.
     ///
     /// # Safety
-    /// `from` is device memory for as many elements. Aside, no queued work writes it.
+    /// `from` is device memory for as many elements. With [`Order::Aside`], no queued work writes it.
     pub unsafe fn download<T: Pod>(
         &self,
         from: *const T,

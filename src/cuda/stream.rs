@@ -68,7 +68,7 @@ impl Default for Stream {
     }
 }
 
-/// A stream of recore's own. It is non-blocking, so no capture concerns it.
+/// A stream of recore's own. It is non-blocking, so using it disturbs no capture.
 pub(super) struct PrivateStream(Stream);
 
 // SAFETY: a stream works on every thread where its context is current.

@@ -12,9 +12,9 @@ use std::time::Instant;
 use libtest_mimic::{Arguments, Completion, Trial};
 
 /// A process that takes longer than this is taken to hang.
-const PATIENCE_SECONDS: u32 = 300;
+const TIMEOUT_SECONDS: u32 = 300;
 /// The same for a test that has the machine to itself.
-const PATIENCE_IN_TURN_SECONDS: u32 = 45;
+const TIMEOUT_IN_TURN_SECONDS: u32 = 45;
 const SKIPPED: i32 = 77;
 
 /// A forked process.
@@ -31,7 +31,7 @@ impl Child {
             let id = libc::fork();
             assert!(id >= 0, "fork: {}", std::io::Error::last_os_error());
             if id == 0 {
-                libc::alarm(PATIENCE_SECONDS);
+                libc::alarm(TIMEOUT_SECONDS);
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
                 libc::dup2(stderr.as_raw_fd(), libc::STDERR_FILENO);
                 libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into());
@@ -52,12 +52,12 @@ impl Child {
     #[track_caller]
     pub fn finish(self) -> String {
         let (status, printed) = self.end();
-        assert!(status.success(), "{}", obituary(status, &printed));
+        assert!(status.success(), "{}", failure_report(status, &printed));
         printed
     }
 }
 
-fn obituary(status: ExitStatus, printed: &str) -> String {
+fn failure_report(status: ExitStatus, printed: &str) -> String {
     let lines: Vec<&str> = printed.lines().collect();
     let hung = if status.signal() == Some(libc::SIGALRM) { "it hung; " } else { "" };
     format!("{}\n({hung}{status})", lines[lines.len().saturating_sub(40)..].join("\n"))
@@ -76,7 +76,7 @@ pub fn alone(name: &str, body: impl FnOnce() + Send + 'static) -> Trial {
         (status, reason) if status.code() == Some(SKIPPED) => {
             Ok(Completion::ignored_with(format!("skipped: {}", reason.trim())))
         }
-        (status, printed) => Err(obituary(status, &printed).into()),
+        (status, printed) => Err(failure_report(status, &printed).into()),
     })
 }
 
@@ -93,7 +93,7 @@ pub fn run_in_turn(tests: Vec<(&'static str, fn())>) -> ExitCode {
     let timed = |(name, body): (_, fn())| {
         alone(name, move || {
             // SAFETY: has no preconditions.
-            unsafe { libc::alarm(PATIENCE_IN_TURN_SECONDS) };
+            unsafe { libc::alarm(TIMEOUT_IN_TURN_SECONDS) };
             let start = Instant::now();
             body();
             print!("{:.1?} ", start.elapsed());

@@ -20,7 +20,7 @@ const ITERATIONS: i32 = 10;
 const LAMBDA: f32 = 0.1;
 const PERIOD: usize = SIDE * SIDE * PERIOD_PLANES;
 const PERIOD_BYTES: usize = PERIOD * size_of::<f32>();
-/// The last two lie wholly past the limit.
+/// The last two periods lie wholly past voxel 2^31.
 const PERIODS: usize = (1 << 31) / PERIOD + 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
