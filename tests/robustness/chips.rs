@@ -16,8 +16,6 @@ use crate::Driver;
 const TABLE: &str = include_str!(concat!(env!("OUT_DIR"), "/kernel_resources.tsv"));
 /// What any chip allows a kernel to declare.
 const MAX_STATIC_SHARED_BYTES: usize = 48 << 10;
-/// For each thread. A kernel that spills more has outgrown its design on that chip.
-const MAX_SPILLED_BYTES: usize = 512;
 
 /// Tiny, odd, thin and large, as flat images and as volumes.
 const SHAPES: [[usize; 3]; 8] = [
@@ -44,8 +42,9 @@ fn everything_fits(chip: &Chip) {
     let kernels = Resources::on(chip, TABLE);
     for kernel in &kernels {
         assert!(kernel.static_shared_bytes <= MAX_STATIC_SHARED_BYTES, "{kernel:?}");
-        assert!(kernel.spilled_bytes <= MAX_SPILLED_BYTES, "{kernel:?}");
-        // That covers the variants of a kernel which no call below reaches.
+        let in_registers = kernel.registers * size_of::<u32>();
+        assert!(kernel.spilled_bytes <= in_registers / 2, "a third of it is spilled: {kernel:?}");
+        // This also covers the variants that no call below reaches. 1024 stands for no launch bound.
         let threads = if kernel.max_threads < 1024 { kernel.max_threads } else { 256 };
         assert!(kernel.resident_blocks(chip, threads, 0) > 0, "{kernel:?}");
     }

@@ -9,7 +9,7 @@ pub struct Resources {
     pub capability: u32,
     /// For each thread.
     pub registers: usize,
-    /// The bytes that a thread stores because it is out of registers.
+    /// The local memory of each thread, if the kernel is out of registers, and otherwise 0.
     pub spilled_bytes: usize,
     pub static_shared_bytes: usize,
     pub max_threads: usize,
@@ -47,9 +47,9 @@ impl Resources {
     fn parse(line: &'static str) -> Self {
         let (kernel, figures) = line.split_once('\t').unwrap();
         let figures: Vec<usize> = figures.split('\t').map(|it| it.parse().unwrap()).collect();
-        let [chip, registers, spilled_bytes, _loads, _stack, static_shared_bytes, max_threads] =
+        let [chip, registers, spill_stores, _loads, stack, static_shared_bytes, max_threads] =
             figures.try_into().unwrap();
-        let capability = chip as u32;
+        let (capability, spilled_bytes) = (chip as u32, if spill_stores > 0 { stack } else { 0 });
         Self { kernel, capability, registers, spilled_bytes, static_shared_bytes, max_threads }
     }
 }
