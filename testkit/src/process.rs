@@ -1,6 +1,6 @@
 //! Tests that need a process of their own: to start from nothing, or because they may take it down.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -17,6 +17,15 @@ const TIMEOUT_SECONDS: u32 = 300;
 const TIMEOUT_IN_TURN_SECONDS: u32 = 45;
 const SKIPPED: i32 = 77;
 
+/// By the system call, since glibc 2.17 has no `memfd_create`.
+pub(crate) fn file_in_memory(name: &CStr) -> File {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::syscall(libc::SYS_memfd_create, name.as_ptr(), 0) };
+    assert!(descriptor >= 0, "memfd_create: {}", std::io::Error::last_os_error());
+    // SAFETY: the descriptor is new.
+    unsafe { File::from_raw_fd(descriptor as i32) }
+}
+
 /// A forked process.
 pub struct Child {
     id: libc::pid_t,
@@ -25,9 +34,9 @@ pub struct Child {
 
 impl Child {
     pub fn start(body: impl FnOnce()) -> Self {
-        // SAFETY: the descriptor is new, and the child never returns into its parent's frames.
+        let stderr = file_in_memory(c"stderr");
+        // SAFETY: the child never returns into its parent's frames.
         unsafe {
-            let stderr = File::from_raw_fd(libc::memfd_create(c"stderr".as_ptr(), 0));
             let id = libc::fork();
             assert!(id >= 0, "fork: {}", std::io::Error::last_os_error());
             if id == 0 {

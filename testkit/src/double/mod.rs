@@ -9,9 +9,8 @@ mod gpu;
 mod memory;
 
 use std::ffi::{CStr, c_char, c_int};
-use std::fs::File;
 use std::io::Write;
-use std::os::fd::FromRawFd;
+use std::os::fd::AsRawFd;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use libloading::Library;
@@ -49,14 +48,13 @@ pub fn driver() -> MutexGuard<'static, Driver> {
 }
 
 fn load(shell: &[u8]) {
-    // SAFETY: the descriptor is new, the shell has no initialisers, and its hook has this type.
-    // No other thread reads the environment yet.
+    let mut file = crate::process::file_in_memory(c"libcuda.so.1");
+    // SAFETY: the shell has no initialisers, and its hook has this type. No other thread reads the
+    // environment yet.
     unsafe {
         libc::unsetenv(c"CUDA_VISIBLE_DEVICES".as_ptr());
-        let descriptor = libc::memfd_create(c"libcuda.so.1".as_ptr(), 0);
-        let mut file = File::from_raw_fd(descriptor);
         file.write_all(shell).unwrap();
-        let library = Library::new(format!("/proc/self/fd/{descriptor}")).unwrap();
+        let library = Library::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap();
         library.get::<*mut Hook>(b"double_hook").unwrap().write(answer);
         std::mem::forget(library);
     }
