@@ -32,8 +32,10 @@ pack-wheel: $(LIBRARY) | $(VENV)/bin/python
 # Takes minutes, so `make test` leaves it out.
 test-release: portable $(VENV)/dropin.installed $(VENV)/release.installed
 	$(DROPIN_TESTS) -m release
-	$(MAKE) PORTABLE=1 test-exports test-launches
+	$(MAKE) PORTABLE=1 test-exports test-chips
 
-.PHONY: test-launches
-test-launches: $(LIBRARY)
-	$(CARGO) test --release --test robustness fits
+# These tests skip a chip that the build has no machine code for. Here that is a failure.
+.PHONY: test-chips
+test-chips: $(LIBRARY)
+	$(CARGO) test --release --test robustness chips:: | tee $(BUILD_DIR)/chips.log
+	grep -q 'ok. [1-9][0-9]* passed; 0 failed; 0 ignored' $(BUILD_DIR)/chips.log
