@@ -56,8 +56,11 @@ fn for_this_machine(known: &[Chip]) -> Vec<Chip> {
     if gpus.is_empty() {
         return possible.into_iter().filter(|&chip| chip <= NEWEST_BY_DEFAULT).collect();
     }
-    let best_for = |gpu| possible.iter().copied().rfind(|&chip| runs_on(chip, gpu)).unwrap_or(gpu);
-    possible.first().copied().into_iter().chain(gpus.into_iter().map(best_for)).collect()
+    let best_for = |gpu| {
+        let native = possible.iter().copied().rfind(|&chip| runs_on(chip, gpu));
+        native.or(known.iter().copied().filter(|&chip| chip <= gpu).max())
+    };
+    possible.first().copied().into_iter().chain(gpus.into_iter().filter_map(best_for)).collect()
 }
 
 fn installed_gpus() -> Vec<Chip> {
