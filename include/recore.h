@@ -54,6 +54,20 @@ typedef enum recore_backend {
   RECORE_BACKEND_CUDA = 2
 } recore_backend;
 
+// The flux between two pixels that differ by d. With r = d * sqrt(2) / sigma, it is:
+typedef enum recore_ndf_penalty {
+  // r, clamped to the range from -1 to 1.
+  RECORE_NDF_HUBER = 1,
+  // d / (1 + r^2).
+  RECORE_NDF_PERONA_MALIK = 2,
+  // d * (1 - r^2)^2, or 0 if |r| > 1.
+  RECORE_NDF_TUKEY = 3,
+  // d, or 0 if |r| > 1.
+  RECORE_NDF_TRUNCATED_LINEAR = 4,
+  // Huber's, or 0 if |r| > 2.
+  RECORE_NDF_TRUNCATED_HUBER = 5
+} recore_ndf_penalty;
+
 // A GPU, as `recore_describe_device` finds it.
 typedef struct recore_device_info {
   // The size of this struct. Later releases may add fields at its end.

@@ -26,6 +26,13 @@ cdef extern from "recore.h" nogil:
     RECORE_BACKEND_CPU # = 1,
     RECORE_BACKEND_CUDA # = 2,
 
+  ctypedef enum recore_ndf_penalty:
+    RECORE_NDF_HUBER # = 1,
+    RECORE_NDF_PERONA_MALIK # = 2,
+    RECORE_NDF_TUKEY # = 3,
+    RECORE_NDF_TRUNCATED_LINEAR # = 4,
+    RECORE_NDF_TRUNCATED_HUBER # = 5,
+
   ctypedef struct recore_device_info:
     size_t size;
     int64_t memory_bytes;

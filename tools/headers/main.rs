@@ -94,6 +94,8 @@ fn pxd(name: &str, headers: &[Header]) -> String {
 fn generate(mut config: Config, &(_, sources, left_out): &Header) -> String {
     config.usize_is_size_t = true;
     config.no_includes = true;
+    // cbindgen drops a type that no function or field mentions.
+    config.export.include = vec!["recore_ndf_penalty".into()];
     config.export.exclude = left_out.iter().map(|&function| function.into()).collect();
 
     let with_source = |builder: Builder, source| builder.with_src(format!("src/ffi/{source}.rs"));
