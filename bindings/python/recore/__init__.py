@@ -1,7 +1,8 @@
 """Total-variation denoising, Poisson blending, SRAD and box counting, on the GPU or the CPU.
 
 NumPy, CuPy and PyTorch arrays go in, and the same kind comes out. Device arrays are used where
-they lie, on their package's current stream. `python -m recore` shows which back ends are there.
+they lie, on their package's current stream. Zarr arrays and HDF5 datasets are streamed, and Dask
+arrays stay lazy. `python -m recore` shows which back ends are there.
 """
 
 from ._blend import poisson_blend
@@ -17,7 +18,8 @@ from ._runtime import (
     set_num_threads,
 )
 from ._srad import srad
-from ._tv import TVInfo, TVState, tv_denoise
+from ._tv import TVInfo, tv_denoise
+from ._tv_state import TVState
 
 __version__ = _VERSION
 

@@ -9,9 +9,13 @@ INVALID_ARGUMENT, OUT_OF_MEMORY = 1, 2
 BACKENDS = {"auto": 0, "cpu": 1, "cuda": 2}
 BLEND_CONVERGE = -1
 
+# Both without `user_data`: in C's calling convention a callee may ignore its last argument.
+ProgressCallback = ctypes.CFUNCTYPE(c_int32, c_double)
+PlanesCallback = ctypes.CFUNCTYPE(c_int32, c_void_p, c_int64, c_int64)
+
 
 class Options(ctypes.Structure):
-    """What all options begin with. Placement and progress are flattened, which is faster to fill."""
+    """What all options begin with. Placement and progress are flattened, to fill them faster."""
 
     _fields_ = [
         ("size", c_size_t),
@@ -19,6 +23,15 @@ class Options(ctypes.Structure):
         ("device", c_int32),
         ("stream", c_void_p),
         ("callback", c_void_p),
+        ("user_data", c_void_p),
+    ]
+
+
+class Planes(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("read", PlanesCallback),
+        ("write", PlanesCallback),
         ("user_data", c_void_p),
     ]
 
@@ -41,7 +54,7 @@ class TVOptions(Options):
     ]
 
 
-class TVReport(ctypes.Structure):
+class Report(ctypes.Structure):
     _fields_ = [("iterations", c_int64), ("change", c_float), ("stopped", c_int32)]
 
 
@@ -99,7 +112,9 @@ library.recore_version.restype = c_char_p
 library.recore_last_error.restype = c_char_p
 _IMAGES = (c_void_p, c_void_p, c_int64, c_int64)  # Two arrays, a width and a height.
 _GRID = (c_void_p, POINTER(c_int64), c_int32)  # An array, its shape and its rank.
-library.recore_tv_denoise.argtypes = (*_IMAGES, c_int64, POINTER(TVOptions), c_void_p)
+_TV = (c_int64, c_int64, c_int64, POINTER(TVOptions), c_void_p)  # Sides, options and reports.
+library.recore_tv_denoise.argtypes = (c_void_p, c_void_p, *_TV)
+library.recore_tv_denoise_planes.argtypes = (POINTER(Planes), *_TV)
 library.recore_poisson_blend.argtypes = (*_IMAGES, *_IMAGES, c_int32, POINTER(BlendOptions))
 library.recore_srad.argtypes = (*_IMAGES, POINTER(SRADOptions))
 library.recore_box_count.argtypes = (*_GRID, c_void_p, c_int32, POINTER(BoxOptions))

@@ -4,17 +4,18 @@ from collections.abc import Sized
 
 from . import _abi
 from ._errors import integer, number
-from ._job import Backend, Job, Progress, new_options
+from ._job import Backend, Job, Progress, Run, new_options
 from ._kinds import Array, Kind, admit, admit_beside, require_finite
 from ._layout import admit_out, axis_index, inverse, squeezed
+from ._mistakes import warn_of_palettes
+from ._pytorch import never_compiled
 
-_JOB = Job(
-    "poisson_blend", _abi.library.recore_poisson_blend, {"tolerance": "tol", "output": "out"}
-)
+_JOB = Job("poisson_blend", {"tolerance": "tol", "output": "out"})
 # A converging solve costs about as much as this many Jacobi steps.
 _STEPS_TO_CONVERGE = 100
 
 
+@never_compiled
 def poisson_blend(
     source: Array,
     dest: Array,
@@ -67,7 +68,9 @@ def poisson_blend(
     >>> poisson_blend(spot, np.full((5, 5), 100), np.pad([[1]], 1, mode="edge"), offset=(1, 1))[2]
     array([100, 100, 120, 100, 100], dtype=uint8)
     """
+    warn_of_palettes(source=source, dest=dest, mask=mask)
     kind, dest = admit("dest", dest)
+    kind.refuse_capture("poisson_blend")
     onto = _Picture(kind, "dest", dest, channel_axis)
     pasted = _Picture(kind, "source", admit_beside(kind, "source", source), channel_axis)
     if onto.channels == 1 < pasted.channels:
@@ -90,20 +93,21 @@ def poisson_blend(
     source_bytes, dest_bytes = pasted.interleaved(channels), onto.interleaved(channels)
     direct = out is not None and onto.is_interleaved and kind.is_dense(writable, "uint8")
     target = writable if direct else kind.empty(dest_bytes.shape, "uint8")
-    call = (
-        kind.address(source_bytes),
-        None if mask is None else kind.address(mask),
-        pasted.width,
-        pasted.height,
-        kind.address(dest_bytes),
-        kind.address(target),
-        onto.width,
-        onto.height,
-        channels,
-        options,
-    )
     work = pasted.width * pasted.height * (num_iter or _STEPS_TO_CONVERGE)
-    _JOB.run([call], options, kind, int(work), progress)
+    with Run(_JOB, kind, options, int(work), progress) as run:
+        run.call(
+            _abi.library.recore_poisson_blend,
+            kind.address(source_bytes),
+            None if mask is None else kind.address(mask),
+            pasted.width,
+            pasted.height,
+            kind.address(dest_bytes),
+            run.output(target),
+            onto.width,
+            onto.height,
+            channels,
+            options,
+        )
 
     if out is None:
         return kind.dense(onto.restored(target), "uint8")

@@ -1,17 +1,20 @@
 """Box counting and the fractal dimension."""
 
 from ctypes import c_int64
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _abi
-from ._errors import check, integer
-from ._job import Backend, Job, Progress, new_options
+from ._errors import check, integer, refuse_with_dask
+from ._job import Backend, Job, Progress, Run, new_options
 from ._kinds import NUMPY, Array, Shape, admit, is_dask, require_finite
 from ._layout import admit_out, layout_of
+from ._mistakes import warn_of_palettes
+from ._pytorch import never_compiled
 
-_JOB = Job("box_count", _abi.library.recore_box_count, {"grid": "image"})
+_JOB = Job("box_count", {"grid": "image"})
 
 
 class BoxCounts(NamedTuple):
@@ -40,6 +43,7 @@ class FractalFit(NamedTuple):
     """The largest box side that was fitted."""
 
 
+@never_compiled
 def box_count(
     image: Array,
     *,
@@ -76,30 +80,36 @@ def box_count(
     BoxCounts(sides=array([1, 2, 4, 8]), counts=array([8, 4, 2, 1]))
     """
     settings: dict[str, Any] = {
-        "check_finite": check_finite,
         "backend": backend,
         "device": device,
         "device_memory_limit": device_memory_limit,
     }
     if is_dask(image):
-        from . import _dask
+        from . import _dask, _dask_boxes
 
-        _dask.refuse(out=out, progress=progress)
-        return _dask.box_count(image, batch_axis, **settings)
+        refuse_with_dask(out=out, progress=progress)
+        layout = _dask.layout_of(image, batch_axis, None, 4)
+        count = partial(_count_levels, batch_axis=0, check_finite=False, **settings)
+        sides = _box_sides(layout.image)
+        return BoxCounts(*_dask_boxes.box_count(image, layout, sides, count, check_finite))
 
+    warn_of_palettes(image=image)
     kind, image = admit("image", image)
+    kind.refuse_capture("box_count")
     layout = layout_of("image", image.shape, batch_axis, None, 4)
-    sides = box_sides(layout.image)
+    sides = _box_sides(layout.image)
     if out is not None:
         writable = admit_out(kind, out, (*layout.batch, len(sides)))
         if kind.dtype_name(writable) != "int64":
             raise TypeError(f"out has dtype {out.dtype}, but must be int64")
-    counts = count_levels(image, batch_axis, len(sides), progress=progress, **settings)
+    settings |= {"batch_axis": batch_axis, "check_finite": check_finite, "progress": progress}
+    counts = _count_levels(image, len(sides), **settings)
     if out is not None:
         kind.copy(counts, writable)
     return BoxCounts(kind.from_numpy(sides), counts if out is None else out)
 
 
+@never_compiled
 def fractal_dimension(
     image: Array,
     *,
@@ -145,6 +155,7 @@ def fractal_dimension(
     return fit_box_counts(boxes.counts, min_side=min_side, max_side=max_side)
 
 
+@never_compiled
 def fit_box_counts(
     counts: Array, *, min_side: int | None = None, max_side: int | None = None
 ) -> FractalFit:
@@ -168,6 +179,7 @@ def fit_box_counts(
     2.0
     """
     kind, counts = admit("counts", counts.compute() if is_dask(counts) else counts)
+    kind.refuse_capture("fit_box_counts")
     if kind.category(counts) == "f" or counts.ndim not in (1, 2) or 0 in counts.shape:
         raise ValueError(
             f"counts is {counts.dtype} of shape {tuple(counts.shape)}, "
@@ -183,15 +195,15 @@ def fit_box_counts(
     return FractalFit(dimension, intercept, r_squared, standard_error, *fits[0][4:])
 
 
-def box_sides(shape: Shape) -> Array:
+def _box_sides(shape: Shape) -> Array:
     return 2 ** np.arange((max(shape) - 1).bit_length() + 1, dtype=np.int64)
 
 
-def count_levels(
+def _count_levels(
     image: Array,
-    batch_axis: int | None,
     levels: int,
     *,
+    batch_axis: int | None,
     check_finite: bool | None,
     backend: Backend,
     device: int | None,
@@ -214,11 +226,11 @@ def count_levels(
     counts = kind.empty((*layout.batch, levels), "int64")
     shape = (c_int64 * len(layout.image))(*reversed(layout.image))
     grid, row, row_bytes = kind.address(grids), kind.address(counts), levels * 8
-    calls = [
-        (grid + index * layout.pixels, shape, len(shape), row + index * row_bytes, levels, options)
-        for index in range(layout.count)
-    ]
-    _JOB.run(calls, options, kind, layout.pixels, progress)
+    with Run(_JOB, kind, options, layout.pixels, progress) as run:
+        for index in range(layout.count):
+            source, target = grid + index * layout.pixels, row + index * row_bytes
+            arguments = source, shape, len(shape), target, levels, options
+            run.call(_abi.library.recore_box_count, *arguments, share=1 / layout.count)
     return counts
 
 

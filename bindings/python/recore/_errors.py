@@ -47,3 +47,9 @@ def number(name: str, value: float) -> float:
         return float(value)
     except (TypeError, ValueError):
         raise TypeError(f"{name} is {value!r}, but must be one real number") from None
+
+
+def refuse_with_dask(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None and value is not False:
+            raise TypeError(f"{name} cannot be used with a Dask array, whose result is lazy")

@@ -2,26 +2,23 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from . import _abi
+from ._callbacks import guarded
 from ._errors import check, integer
-from ._kinds import Kind
+from ._kinds import Array, Kind
 
 Backend: TypeAlias = Literal["auto", "cpu", "cuda"]
 Listener: TypeAlias = Callable[[float], object]
 Progress: TypeAlias = bool | Listener
 SomeOptions = TypeVar("SomeOptions", bound=_abi.Options)
 
-# Pixel updates. A smaller job ends too soon to need Ctrl-C. On a device, watching would also make
+# Pixel updates. A smaller call ends too soon to need Ctrl-C. On a device, watching would also make
 # the call wait for work that it could have left on the stream.
 _LONG_ON_HOST = 1 << 20
 _LONG_ON_DEVICE = 1 << 32
-
-# Without `user_data`: in C's calling convention a callee may ignore its last argument.
-_Callback = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_double)
 
 
 def new_options(
@@ -39,72 +36,79 @@ def new_options(
 
 
 class Job(NamedTuple):
-    """A function of the library, with the title of its bar and our names for its arguments."""
+    """The title of a job's bar, and our names for its C arguments."""
 
     title: str
-    function: Callable[..., int]
     python_names: Mapping[str, str]
 
-    def run(
-        self,
-        calls: Sequence[tuple[Any, ...]],
-        options: _abi.Options,
-        kind: Kind,
-        work: int,
-        progress: Progress,
-    ) -> None:
-        """Makes each of `calls`, whose arguments include `options`. Each does about `work`."""
-        is_long = work >= (_LONG_ON_DEVICE if kind.on_device else _LONG_ON_HOST)
-        # Python handles signals on the main thread alone.
-        if progress or (is_long and threading.current_thread() is threading.main_thread()):
-            with _listening(self.title, progress) as listener:
-                for done, arguments in enumerate(calls):
-                    self._watch(arguments, options, _share(listener, done, len(calls)))
-                listener(1.0)
-        else:
-            for arguments in calls:
-                check(self.function(*arguments), self.python_names)
 
-    def _watch(self, arguments: tuple[Any, ...], options: _abi.Options, listener: Listener) -> None:
-        raised: list[BaseException] = []
-        relay = _relay(listener, raised)
-        next(relay)
-        callback = _Callback(relay.send)
-        options.callback = ctypes.c_void_p.from_buffer(callback)
-        status = self.function(*arguments)
-        if raised:
-            raise raised.pop()
-        check(status, self.python_names)
+class Run:
+    """The library calls of one job, made inside a `with`. Each does about `work` pixel updates.
 
-
-def _relay(listener: Listener, raised: list[BaseException]) -> Generator[int, float, None]:
-    """The progress callback. An exception is put in `raised`, and cancels the job.
-
-    Python raises a pending KeyboardInterrupt as soon as it runs again. In a function that would be
-    before any `try`, where ctypes would print it and go on. A generator wakes inside its `try`.
+    `wrote` tells whether any of them may have changed an array, also after a failure. `raised` gets
+    what a callback raises, which its call then raises again.
     """
-    try:
-        while True:
-            listener((yield 0))
-    except GeneratorExit:
-        raise
-    except BaseException as error:  # noqa: BLE001
-        raised += [error]
-    yield 1
 
+    def __init__(
+        self, job: Job, kind: Kind, options: _abi.Options, work: int, progress: Progress
+    ) -> None:
+        self.wrote = False
+        self.raised: list[BaseException] = []
+        self._job, self._kind, self._options, self._progress = job, kind, options, progress
+        self._is_long = work >= (_LONG_ON_DEVICE if kind.on_device else _LONG_ON_HOST)
+        self._outputs: list[Array] = []
+        self._listener: Listener | None = None
+        self._bar: Any = None
+        self._done = 0.0
 
-def _share(listener: Listener, done: int, calls: int) -> Listener:
-    return lambda fraction: listener((done + fraction) / calls)
+    def __enter__(self) -> "Run":  # noqa: PYI034 (Self needs Python 3.11)
+        if callable(self._progress):
+            self._listener = self._progress
+        elif self._progress:
+            from tqdm.auto import tqdm
 
+            form = "{l_bar}{bar}| {elapsed}<{remaining}"
+            self._bar = bar = tqdm(desc=self._job.title, total=1.0, bar_format=form)
+            self._listener = lambda fraction: bar.update(fraction - bar.n)
+        elif self._is_long and threading.current_thread() is threading.main_thread():
+            # Python handles signals on the main thread alone, and only while it runs Python code.
+            self._listener = lambda fraction: None
+        return self
 
-@contextmanager
-def _listening(title: str, progress: Progress) -> Iterator[Listener]:
-    if callable(progress):
-        yield progress
-    elif progress:
-        from tqdm.auto import tqdm
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if self.wrote:
+                for array in self._outputs:
+                    self._kind.mark_written(array)
+            if self._listener is not None and error_type is None:
+                self._listener(1.0)
+        finally:
+            if self._bar is not None:
+                self._bar.close()
 
-        with tqdm(desc=title, total=1.0, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
-            yield lambda fraction: bar.update(fraction - bar.n)
-    else:
-        yield lambda fraction: None
+    def output(self, array: Array) -> int:
+        """The address of an array for the library to write."""
+        self._outputs.append(array)
+        return self._kind.address(array)
+
+    def call(self, function: Callable[..., int], *arguments: Any, share: float = 1.0) -> None:
+        """`arguments` include the options. `share` is this call's part of the whole job."""
+        if (listener := self._listener) is None:
+            self._call(function, arguments)
+            return
+        done = self._done
+        with guarded(lambda part: listener(min(done + share * part, 1.0)), self.raised) as send:
+            callback = _abi.ProgressCallback(send)
+            self._options.callback = ctypes.c_void_p.from_buffer(callback)
+            self._call(function, arguments)
+        self._done += share
+
+    def _call(self, function: Callable[..., int], arguments: tuple[Any, ...]) -> None:
+        # Set first, since Ctrl-C can arrive as soon as the call returns.
+        wrote_before, self.wrote = self.wrote, True
+        status = function(*arguments)
+        if status:
+            self.wrote = wrote_before or bool(_abi.library.recore_last_call_wrote())
+        if self.raised:
+            raise self.raised.pop()
+        check(status, self._job.python_names)

@@ -1,4 +1,4 @@
-"""One face for NumPy, CuPy and PyTorch arrays. Neither of the last two is ever imported here."""
+"""One interface to NumPy, CuPy and PyTorch arrays. It never imports the last two."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -10,11 +10,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _pytorch
+
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
 # Elements. Work on the host goes block by block, so that it needs no large temporary array and
-# Ctrl-C gets a turn.
+# Ctrl-C is handled in between.
 _BLOCK = 1 << 20
 _DTYPES = {name: np.dtype(name) for name in ("bool", "int8", "uint8", "int64", "float32")}
 
@@ -45,15 +47,24 @@ class Kind(ABC):
         """The package's current stream, which also orders the reuse of temporary arrays."""
         return 0
 
+    def refuse_capture(self, cause: str) -> None:
+        """Comes before any work of a call that must wait. Even an allocation can end a capture."""
+        if self.on_device and self._is_capturing():
+            raise ValueError(f"the stream is being captured, but {cause} must wait for it")
+
     def category(self, array: Array) -> str:
         """NumPy's letter for the sort of number: b, i, u, f, c, ..."""
         return str(array.dtype.kind)
 
     def dtype_name(self, array: Array) -> str:
-        return str(array.dtype).removeprefix("torch.")
+        return str(array.dtype.name)
 
     def is_writable(self, array: Array) -> bool:
         return True
+
+    def mark_written(self, array: Array) -> None:
+        """Tells the package that the library has changed the array."""
+        return
 
     def permute(self, array: Array, axes: Sequence[int]) -> Array:
         return array.transpose(axes)
@@ -83,10 +94,21 @@ class Kind(ABC):
         with self._computing():
             return all(self._finite(array[block]).all() for block in self._blocks(array.shape))
 
+    def extremes(self, array: Array) -> Iterator[tuple[float, float]]:
+        """The least and the greatest value of each block. NaN counts as both."""
+        for block in self._blocks(array.shape):
+            with self._computing():
+                part = array[block]
+                pair = float(part.min()), float(part.max())
+            yield pair
+
     def all_equal(self, first: Array, second: Array) -> bool:
         with self._computing():
             blocks = self._blocks(first.shape)
             return all(self._equal(first[block], second[block]).all() for block in blocks)
+
+    def _is_capturing(self) -> bool:
+        return False
 
     def _equal(self, first: Array, second: Array) -> Array:
         return first == second
@@ -140,6 +162,8 @@ class _CuPy(Kind):
         self.name = f"a CuPy array on GPU {device}"
         self._cupy = sys.modules["cupy"]
         self._device = device
+        if self._cupy.cuda.runtime.is_hip:
+            raise TypeError("this CuPy is for ROCm, but recore needs CUDA: pass the array's .get()")
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
@@ -160,7 +184,13 @@ class _CuPy(Kind):
             return array.get()
 
     def stream(self) -> int:
-        return int(self._cupy.cuda.get_current_stream(self._device).ptr)
+        # Before CuPy 13, get_current_stream takes no device.
+        with self._computing():
+            return int(self._cupy.cuda.get_current_stream().ptr)
+
+    def _is_capturing(self) -> bool:
+        with self._computing():
+            return bool(self._cupy.cuda.get_current_stream().is_capturing())
 
     def _finite(self, array: Array) -> Array:
         return self._cupy.isfinite(array)
@@ -178,6 +208,8 @@ class _PyTorch(Kind):
         self.on_device = device.type == "cuda"
         self._torch = sys.modules["torch"]
         self._device = device
+        if self.on_device and self._torch.version.hip:
+            raise TypeError("this tensor is on ROCm, but recore needs CUDA: pass its .cpu()")
 
     def address(self, array: Array) -> int:
         return int(array.data_ptr())
@@ -188,7 +220,9 @@ class _PyTorch(Kind):
         return bool(plain and array.dtype == getattr(self._torch, dtype))
 
     def empty(self, shape: Shape, dtype: str) -> Array:
-        return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
+        tensor = self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
+        _pytorch.check_memory("the result", tensor)
+        return tensor
 
     def from_numpy(self, array: Array) -> Array:
         return self._torch.from_numpy(array).to(self._device)
@@ -204,8 +238,23 @@ class _PyTorch(Kind):
     def category(self, array: Array) -> str:
         return "c" if array.is_complex() else "f" if array.is_floating_point() else "i"
 
+    def dtype_name(self, array: Array) -> str:
+        return str(array.dtype).removeprefix("torch.")
+
+    def mark_written(self, array: Array) -> None:
+        _pytorch.bump_version(array)
+
     def permute(self, array: Array, axes: Sequence[int]) -> Array:
         return array.permute(tuple(axes))
+
+    def copy(self, source: Array, target: Array) -> None:
+        # A tensor that was made in inference mode can be changed only there.
+        with self._torch.inference_mode() if target.is_inference() else nullcontext():
+            super().copy(source, target)
+
+    def _is_capturing(self) -> bool:
+        with self._torch.cuda.device(self._device):
+            return bool(self._torch.cuda.is_current_stream_capturing())
 
     def _equal(self, first: Array, second: Array) -> Array:
         # PyTorch does not promote its wider unsigned types.
@@ -221,16 +270,16 @@ _pytorch_kind = cache(_PyTorch)
 
 
 def is_dask(array: Array) -> bool:
-    return _is_instance(array, "dask.array", "Array")
+    return is_instance(array, "dask.array", "Array")
 
 
 def admit(name: str, array: Array) -> tuple[Kind, Array]:
     """Finds the kind of an argument, and refuses what holds no real numbers. Nothing is copied."""
     kind: Kind
-    if _is_instance(array, "cupy", "ndarray"):
+    if is_instance(array, "cupy", "ndarray"):
         kind = _cupy_kind(array.data.device_id)
-    elif _is_instance(array, "torch", "Tensor"):
-        _check_tensor(name, array)
+    elif is_instance(array, "torch", "Tensor"):
+        _pytorch.check_tensor(name, array)
         kind = _pytorch_kind(array.device)
     else:
         kind, array = NUMPY, _as_numpy(name, array)
@@ -253,24 +302,20 @@ def check_category(name: str, category: str, dtype: object) -> None:
         raise TypeError(f"{name} has dtype {dtype}, but must hold real numbers")
 
 
-def require_finite(kind: Kind, name: str, array: Array, check_finite: bool | None) -> None:
+def wants_scan(kind: Kind, array: Array, check_finite: bool | None) -> bool:
     """By default only host arrays are scanned: on a device, the answer would have to be awaited."""
     wanted = not kind.on_device if check_finite is None else check_finite
-    if wanted and kind.category(array) == "f" and not kind.all_finite(array):
+    return bool(wanted) and kind.category(array) == "f"
+
+
+def require_finite(kind: Kind, name: str, array: Array, check_finite: bool | None) -> None:
+    if wants_scan(kind, array, check_finite) and not kind.all_finite(array):
         raise ValueError(f"{name} holds NaN or infinity (as {array.dtype})")
 
 
-def _is_instance(array: Array, package: str, class_name: str) -> bool:
+def is_instance(array: Array, package: str, class_name: str) -> bool:
     module = sys.modules.get(package)
     return module is not None and isinstance(array, getattr(module, class_name, ()))
-
-
-def _check_tensor(name: str, tensor: Array) -> None:
-    torch = sys.modules["torch"]
-    if tensor.layout != torch.strided:
-        raise TypeError(f"{name} has layout {tensor.layout}: pass {name}.to_dense()")
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"{name} requires a gradient, which recore lacks: pass {name}.detach()")
 
 
 def _as_numpy(name: str, array: Array) -> Array:
@@ -278,6 +323,8 @@ def _as_numpy(name: str, array: Array) -> Array:
         return array
     if is_dask(array):
         raise TypeError(f"{name} is a Dask array, which this job cannot split: compute it first")
+    if is_instance(array, "torch.fx", "Proxy"):
+        raise TypeError(f"{name} is a proxy of torch.fx: make the call a leaf with torch.fx.wrap")
     if hasattr(array, "__cuda_array_interface__"):
         raise TypeError(
             f"{name} is a GPU array of a package that recore does not know: "

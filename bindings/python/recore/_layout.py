@@ -2,11 +2,15 @@
 
 from functools import lru_cache
 from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _stored
 from ._errors import integer
 from ._kinds import NUMPY, Array, Kind, Shape, admit_beside
+
+FLOAT_BYTES = 4
 
 
 class Layout:
@@ -47,47 +51,33 @@ class Layout:
 layout_of = lru_cache(maxsize=256, typed=True)(Layout)
 
 
-class Buffers:
-    """A filter's dense float32 source and target. They are the caller's arrays where those fit."""
+class Part(NamedTuple):
+    """Consecutive images of a stack, for one call of the library."""
 
-    def __init__(self, kind: Kind, layout: Layout, image: Array, out: Array | None) -> None:
-        self._kind, self._layout, self._out = kind, layout, out
-        self._destination = None
-        if out is not None:
-            writable = admit_out(kind, out, layout.shape)
-            if kind.category(writable) != "f":
-                raise TypeError(f"out has dtype {out.dtype}, but must be floating-point")
-            self._destination = layout.arranged(kind, writable)
-        image = layout.arranged(kind, image)
-        self.source = kind.dense(image, "float32")
-        if self._destination is not None and kind.is_dense(self._destination, "float32"):
-            self.target = self._destination
-        elif self.source is not image:
-            self.target = self.source
-        else:
-            self.target = kind.empty(image.shape, "float32")
-
-    def result(self) -> Array:
-        """The target, in `out` or else in C order with the caller's axes."""
-        kind, layout = self._kind, self._layout
-        if self._destination is not None:
-            if self.target is not self._destination:
-                kind.copy(self.target, self._destination)
-            return self._out
-        if not layout.is_permuted:
-            return self.target
-        return kind.dense(kind.permute(self.target, inverse(layout.order)), "float32")
+    first: int
+    images: int
+    arrays: tuple[Any, ...]
+    """The addresses of the source and the target, or with `by_planes` one `recore_planes`."""
+    by_planes: bool = False
 
 
-def admit_out(kind: Kind, out: Array, shape: Shape) -> Array:
-    writable = admit_beside(kind, "out", out)
-    if kind is NUMPY and not isinstance(out, np.ndarray):
-        raise TypeError(f"out is a {type(out).__name__}, but must be {kind.name}")
-    if writable.shape != shape:
-        raise ValueError(f"out has shape {tuple(writable.shape)}, but the result has {shape}")
-    if not kind.is_writable(writable):
+def admit_out(kind: Kind, out: Array, shape: Shape, may_be_stored: bool = False) -> Array:
+    if _stored.is_stored(out):
+        if not may_be_stored or kind is not NUMPY:
+            raise TypeError(f"out is a Zarr array or an HDF5 dataset, but must be {kind.name}")
+        target, is_writable = out, _stored.is_writable(out)
+    else:
+        if kind is NUMPY and _stored.is_xarray(out):
+            raise TypeError(f"out is a DataArray, but must be {kind.name}: pass out.data")
+        target = admit_beside(kind, "out", out)
+        if kind is NUMPY and not isinstance(out, np.ndarray):
+            raise TypeError(f"out is a {type(out).__name__}, but must be {kind.name}")
+        is_writable = kind.is_writable(target)
+    if target.shape != shape:
+        raise ValueError(f"out has shape {tuple(target.shape)}, but the result has {shape}")
+    if not is_writable:
         raise ValueError("out is read-only")
-    return writable
+    return target
 
 
 def axis_index(name: str, axis: int, shape: Shape) -> int:
@@ -95,7 +85,7 @@ def axis_index(name: str, axis: int, shape: Shape) -> int:
 
 
 def squeezed(shape: Shape) -> Shape:
-    """Drops axes of length 1, the first ones first, or adds them, to come as near to 2D as it can."""
+    """Drops axes of length 1, the first ones first, or adds them, to get closest to 2D."""
     sides = [1, 1, *shape]
     while len(sides) > 2 and 1 in sides:
         sides.remove(1)

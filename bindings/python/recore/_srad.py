@@ -2,14 +2,17 @@
 
 from . import _abi
 from ._errors import integer, number
-from ._job import Backend, Job, Progress, new_options
-from ._kinds import Array, admit
-from ._layout import Buffers, layout_of
+from ._filter import Images, admit_image
+from ._job import Backend, Job, Progress, Run, new_options
+from ._kinds import Array
+from ._layout import FLOAT_BYTES, layout_of
+from ._mistakes import warn_of_palettes
+from ._pytorch import never_compiled
 
-_JOB = Job("srad", _abi.library.recore_srad, {"lambda": "time_step", "input": "image"})
-_FLOAT_BYTES = 4
+_JOB = Job("srad", {"lambda": "time_step", "input": "image"})
 
 
+@never_compiled
 def srad(
     image: Array,
     num_iter: int = 100,
@@ -30,7 +33,7 @@ def srad(
 
     Parameters
     ----------
-    image : NumPy, CuPy or PyTorch array
+    image : NumPy, CuPy, PyTorch or Zarr array, or HDF5 dataset
         A 2D image. Integers keep their values. Negative and non-finite pixels are always
         refused, so a call on a device array waits once for its stream.
     num_iter : int
@@ -45,7 +48,7 @@ def srad(
     channel_axis, batch_axis : int, optional
         Axes along which the images are filtered separately.
     out : array, optional
-        Gets the result: a floating-point array of the image's kind and shape, or `image` itself.
+        As for `tv_denoise`. A stack in a file passes through memory a few images at a time.
     progress, backend, device
         As for `tv_denoise`.
 
@@ -60,7 +63,9 @@ def srad(
     >>> bool(srad(speckled).std() < speckled.std() / 5)
     True
     """
-    kind, image = admit("image", image)
+    warn_of_palettes(image=image)
+    kind, image = admit_image(image, out)
+    kind.refuse_capture("srad")
     layout = layout_of("image", image.shape, batch_axis, channel_axis, 2)
     height, width = layout.image
     options = new_options(_abi.SRADOptions, kind, backend, device)
@@ -74,15 +79,17 @@ def srad(
         options.region_y, options.region_height = _span("rows", roi[0], height)
         options.region_x, options.region_width = _span("columns", roi[1], width)
 
-    buffers = Buffers(kind, layout, image, out)
-    source, target = kind.address(buffers.source), kind.address(buffers.target)
-    stride = layout.pixels * _FLOAT_BYTES
-    if layout.count > 1 and 0 < abs(target - source) < layout.count * stride:
-        raise ValueError("out overlaps image, but is not the same array")
-    starts = range(0, layout.count * stride, stride)
-    calls = [(source + start, target + start, width, height, options) for start in starts]
-    _JOB.run(calls, options, kind, layout.pixels * options.iterations, progress)
-    return buffers.result()
+    images = Images(kind, layout, image, out)
+    stride = layout.pixels * FLOAT_BYTES
+    with Run(_JOB, kind, options, layout.pixels * options.iterations, progress) as run:
+        for part in images.parts(run):
+            source, target = part.arrays
+            if part.images > 1 and 0 < abs(target - source) < part.images * stride:
+                raise ValueError("out overlaps image, but is not the same array")
+            for start in range(0, part.images * stride, stride):
+                arguments = source + start, target + start, width, height, options
+                run.call(_abi.library.recore_srad, *arguments, share=1 / layout.count)
+    return images.result()
 
 
 def _span(name: str, span: slice, extent: int) -> tuple[int, int]:

@@ -1,55 +1,29 @@
 """Total-variation denoising."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import partial
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _abi
-from ._errors import integer, number
-from ._job import Backend, Job, Progress, new_options
-from ._kinds import Array, Kind, admit, admit_beside, is_dask, require_finite
-from ._layout import Buffers, Layout, layout_of
+from ._denoiser import Denoiser
+from ._errors import integer, number, refuse_with_dask
+from ._filter import Images, admit_image
+from ._job import Backend, Job, Progress, Run, new_options
+from ._kinds import NUMPY, Array, is_dask, wants_scan
+from ._layout import Layout, layout_of
+from ._mistakes import warn_of_palettes, warn_of_small_weight
+from ._pytorch import never_compiled
+from ._scan import Scan
+from ._tv_state import StateUpdate, TVState
 
 _JOB = Job(
-    "tv_denoise",
-    _abi.library.recore_tv_denoise,
-    {"lambda": "weight", "tolerance": "tol", "input": "image", "output": "out"},
+    "tv_denoise", {"lambda": "weight", "tolerance": "tol", "input": "image", "output": "out"}
 )
-
-
-@dataclass(eq=False)
-class TVState:
-    """Carries `tv_denoise` from one call to the next. Each call reads it, then updates it.
-
-    Parameters
-    ----------
-    resume : bool
-        False: each call is a new run that starts from the last one's dual field, which saves
-        iterations on a similar image. True: the calls form one run, on one image with one weight,
-        and give the result of a single call with all their iterations.
-
-    Attributes
-    ----------
-    dual : array or None
-        The dual field, on the image's device: the batch and channel axes, then a component for
-        each spatial axis (the last axis first), then the spatial axes.
-    lead : array or None
-        The dual field as carried ahead by momentum. Kept only to resume.
-    num_iter : int
-        How many iterations the run has had. Counted only to resume.
-    """
-
-    resume: bool = False
-    dual: Array | None = field(default=None, repr=False)
-    lead: Array | None = field(default=None, repr=False)
-    num_iter: int = 0
-
-    def clear(self) -> None:
-        """Frees the fields, so that the next call starts afresh."""
-        self.dual, self.lead, self.num_iter = None, None, 0
+_FGP = Denoiser(_abi.library.recore_tv_denoise, _abi.library.recore_tv_denoise_planes)
+# As in the library: below this weight, a step along the gradient has a fixed rate.
+_LEAST_WEIGHT, _RATE_FOR_LESS = 1e-34, 1e27
 
 
 class TVInfo(NamedTuple):
@@ -63,6 +37,7 @@ class TVInfo(NamedTuple):
     """Whether the tolerance ended the run."""
 
 
+@never_compiled
 def tv_denoise(
     image: Array,
     weight: float,
@@ -91,9 +66,10 @@ def tv_denoise(
 
     Parameters
     ----------
-    image : NumPy, CuPy, PyTorch or Dask array
+    image : NumPy, CuPy, PyTorch, Dask or Zarr array, or HDF5 dataset
         Real numbers, on up to three spatial axes that are longer than 1. Integers keep their
-        values: they are not scaled to the range from 0 to 1.
+        values: they are not scaled to the range from 0 to 1. An array in a file is streamed, so
+        it need not fit in memory.
     weight : float
         More weight removes more noise, and more detail. It is in the image's own units, and
         means what it does in scikit-image's ``denoise_tv_chambolle``. Start near the noise's
@@ -111,13 +87,15 @@ def tv_denoise(
         Axes along which the images are denoised separately.
     out : array, optional
         Gets the result: a floating-point array of the image's kind and shape, or `image` itself.
+        NumPy arrays, memory maps, Zarr arrays and HDF5 datasets count as one kind. After a
+        failure, each pixel holds either its result or what it held before.
     state : TVState, optional
         For a warm start, or to resume a run.
     return_info : bool
         Also return how the run ended.
     check_finite : bool, optional
-        Refuse NaN and infinity. By default on for host arrays, and off for device arrays, where
-        it makes the call wait.
+        Refuse NaN, infinity, and values so far apart that the result would be NaN. By default on
+        for host arrays, and off for device arrays, where it makes the call wait.
     progress : bool or callable
         True shows a bar. A function gets the fraction done, and cancels the job by raising.
     backend : {"auto", "cpu", "cuda"}
@@ -126,12 +104,13 @@ def tv_denoise(
         The GPU for a host array. By default the current one.
     device_memory_limit : int, optional
         The most GPU memory to take, in bytes. A host volume that needs more, or more than is
-        free, goes through the GPU in slabs, with the same result.
+        free, passes through the GPU in a sliding window, with the same result.
     step_divisor : {12, 26}
         A 3D step is ``1 / (step_divisor * weight)``. 26 matches CCPi before its release 23.
     halo : int, optional
-        For a Dask array: the most that chunks overlap. They exchange their borders every
-        ``halo - 1`` iterations. By default an eighth of a side.
+        For a Dask array: the most that chunks overlap. They then exchange their borders every
+        ``halo - 1`` iterations, which repeats less work but takes more memory. By default they
+        overlap by all the iterations, where that fits.
 
     Returns
     -------
@@ -147,10 +126,8 @@ def tv_denoise(
     array([1., 1., 9., 9.], dtype=float32)
     """
     if is_dask(image):
-        from . import _dask
-
-        _dask.refuse(out=out, state=state, return_info=return_info, progress=progress)
-        return _dask.tv_denoise(
+        refuse_with_dask(out=out, state=state, return_info=return_info, progress=progress)
+        return _lazily(
             image,
             batch_axis,
             channel_axis,
@@ -167,84 +144,99 @@ def tv_denoise(
             step_divisor=step_divisor,
         )
 
-    kind, image = admit("image", image)
+    warn_of_palettes(image=image)
+    kind, image = admit_image(image, out)
     layout = layout_of("image", image.shape, batch_axis, channel_axis, 3)
     options = new_options(_abi.TVOptions, kind, backend, device)
     options.lambda_ = number("weight", weight)
     options.tolerance = number("tol", tol)
     options.iterations = iterations = integer("max_num_iter", max_num_iter, 0, 2**31 - 1)
-    options.batch = layout.count
     options.anisotropic = not isotropic
     options.nonnegative = bool(nonnegative)
     options.step_divisor = integer("step_divisor", step_divisor)
     if device_memory_limit is not None:
         options.device_memory_limit = integer("device_memory_limit", device_memory_limit, 1)
 
-    buffers = Buffers(kind, layout, image, out)
-    require_finite(kind, "image", buffers.source, check_finite)
-    reports = np.zeros(layout.batch, _abi.TVReport) if return_info else None
-    depth, height, width = (1, *layout.image)[-3:]
-    call = (
-        kind.address(buffers.source),
-        kind.address(buffers.target),
-        width,
-        height,
-        depth,
-        options,
-        None if reports is None else reports.ctypes.data,
-    )
-    work = layout.count * layout.pixels * iterations
-    if state is None:
-        _JOB.run([call], options, kind, work, progress)
-    else:
-        with _updating(state, options, kind, layout):
-            _JOB.run([call], options, kind, work, progress)
+    if iterations:
+        warn_of_small_weight(options.lambda_, kind, image)
+
+    scan = _scan_for(options, layout) if wants_scan(kind, image, check_finite) else None
+    if options.tolerance or return_info or scan:
+        kind.refuse_capture("a call with tol, return_info or check_finite")
+    update = None if state is None else StateUpdate(state, options, kind, layout)
+    images = Images(kind, layout, image, out, scan=scan, has_planes=True)
+    with Run(_JOB, kind, options, layout.count * layout.pixels * iterations, progress) as run:
+        if update is None:
+            reports = _FGP.denoise(run, images, options, return_info)
+        else:
+            with update.committed_after(run):
+                reports = _FGP.denoise(run, images, options, return_info, update.point_at)
 
     if reports is None:
-        return buffers.result()
+        return images.result()
     info = TVInfo(reports["iterations"][()], reports["change"][()], reports["stopped"] != 0)
-    return buffers.result(), info
+    return images.result(), info
 
 
-@contextmanager
-def _updating(
-    state: TVState, options: _abi.TVOptions, kind: Kind, layout: Layout
-) -> Iterator[None]:
-    """Points `options` at the state's fields, for a job that updates them in place."""
-    if not isinstance(state, TVState):
-        raise TypeError(f"state is a {type(state).__name__}, but must be a recore.TVState")
-    if state.resume and options.tolerance:
-        raise ValueError("a run that is resumed cannot have a tol: its checks would start anew")
-    if state.resume and (state.dual is None) != (state.lead is None):
-        raise ValueError("to resume, a state needs both dual and lead: set resume from the start")
-    shape = (*layout.batch, len(layout.image), *layout.image)
+def _scan_for(options: _abi.TVOptions, layout: Layout) -> Scan:
+    """An isotropic step is divided by its length, so it must be finite. Others are only clipped."""
+    divisor = 8 if len(layout.image) == 2 else options.step_divisor
+    if options.anisotropic or not (options.iterations and divisor * options.lambda_ > 0):
+        return Scan()
+    rate = _RATE_FOR_LESS if options.lambda_ < _LEAST_WEIGHT else 1 / (divisor * options.lambda_)
+    return Scan(rate, 0 if options.nonnegative else -inf)
 
-    def prepare(name: str, array: Array | None) -> tuple[Array, int | None]:
-        if array is None:
-            return kind.empty(shape, "float32"), None
-        array = admit_beside(kind, name, array)
-        if array.shape != shape:
-            raise ValueError(
-                f"{name} has shape {tuple(array.shape)}, but this image needs {shape}: "
-                "use a new TVState for another shape"
-            )
-        if not (kind.is_dense(array, "float32") and kind.is_writable(array)):
-            array = kind.converted(array, "float32")
-        return array, kind.address(array)
 
-    dual, options.initial_dual = prepare("state.dual", state.dual)
-    options.final_dual = kind.address(dual)
-    lead, num_iter = None, 0
-    if state.resume:
-        lead, options.initial_lead = prepare("state.lead", state.lead)
-        options.final_lead = kind.address(lead)
-        options.iterations_done = num_iter = integer("state.num_iter", state.num_iter)
-        num_iter += options.iterations if options.lambda_ else 0
-    try:
-        yield
-    except BaseException:
-        # A refusal touches nothing, but a job that was cut off may leave the fields half written.
-        if _abi.library.recore_last_status() != _abi.INVALID_ARGUMENT:
-            state.clear()
-        raise
-    state.dual, state.lead, state.num_iter = dual, lead, num_iter
+def _lazily(
+    image: Array,
+    batch_axis: int | None,
+    channel_axis: int | None,
+    halo: int | None,
+    *,
+    max_num_iter: int,
+    **settings: Any,
+) -> Array:
+    from . import _dask, _dask_stencil
+
+    layout = _dask.layout_of(image, batch_axis, channel_axis, 3)
+    iterations = integer("max_num_iter", max_num_iter, 0, 2**31 - 1)
+    # Bad settings should fail now, not on a worker. Only the worker knows its GPUs.
+    here: dict[str, Any] = {**settings, "backend": "cpu", "device": None}
+    tv_denoise(np.zeros(1), max_num_iter=min(iterations, 1), **here)
+    if settings["tol"]:
+        _dask_stencil.require_whole_images(image, layout)
+    weight = float(np.float32(settings["weight"]))
+    if iterations:
+        warn_of_small_weight(weight, NUMPY, image)
+    settings |= dict(zip(("batch_axis", "channel_axis"), range(len(layout.batch)), strict=False))
+    advance = partial(_advance, **settings)
+    fields = 2 * len(layout.image)
+    return _dask_stencil.iterate(image, layout, advance, iterations if weight else 0, fields, halo)
+
+
+def _advance(
+    tile: Array, fields: Array | None, done: int, iterations: int, is_last: bool, **settings: Any
+) -> Array:
+    """One round on one tile of a Dask array. Its fields are the components of dual and of lead."""
+    layout = Layout(
+        "image", tile.shape, settings.get("batch_axis"), settings.get("channel_axis"), 3
+    )
+    component_axis = len(layout.batch)
+    state = TVState(resume=bool(done) or not is_last, num_iter=done)
+    if fields is not None:
+        # Copies, since the state is updated in place and Dask may need its chunk again.
+        both = fields.reshape(2, -1, *layout.batch, *layout.image)
+        state.dual, state.lead = (np.moveaxis(field, 0, component_axis).copy() for field in both)
+        settings["check_finite"] = False
+    # Converted here, since the caller has had any warning about integers already.
+    if tile.dtype.kind != "f":
+        settings["out"] = tile = tile.astype(np.float32, order="C")
+    result = tv_denoise(
+        tile, max_num_iter=iterations, state=state if state.resume else None, **settings
+    )
+    if is_last:
+        return result
+    kept: list[Array] = [state.dual, state.lead]
+    return np.concatenate(
+        [np.moveaxis(field, component_axis, 0).reshape(-1, *layout.shape) for field in kept]
+    )

@@ -1,6 +1,7 @@
 """Fixtures that run a test on every kind of array that this machine has."""
 
 import os
+import signal
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -82,6 +83,14 @@ def cupy():
 @pytest.fixture
 def torch_cuda():
     return load("torch-cuda").module
+
+
+@pytest.fixture
+def ctrl_c_raises():
+    """A test that runs in the background inherits a SIGINT that is ignored."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
 
 
 @pytest.fixture

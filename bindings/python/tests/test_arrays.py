@@ -195,7 +195,8 @@ def test_kinds_do_not_mix(torch_package, clean):
 @each_job
 def test_dtypes_of_pytorch(torch_package, job, clean):
     image, torch = torch_package.put(clean), torch_package.module
-    for dtype in torch.bfloat16, torch.uint16:
+    # uint16 came with PyTorch 2.3.
+    for dtype in torch.bfloat16, getattr(torch, "uint16", torch.int16):
         if job is not JOBS["blend"] or dtype.is_floating_point:
             assert_same(torch_package.get(job(image.to(dtype))), torch_package.get(job(image)))
 

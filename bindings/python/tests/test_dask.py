@@ -1,11 +1,18 @@
 """A Dask array gives the result of the whole array, but for rounding."""
 
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
 import recore
 from helpers import assert_close, assert_same, count_boxes
+from recore import _tv
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 
 # The order of a sum depends on the shape. A halo that lacks one voxel is a hundred times worse.
@@ -21,6 +28,11 @@ ROUNDING = 2e-6
         ((40, 50), (16, 21), {"halo": 2, "max_num_iter": 4}),
         ((40, 50), (16, 21), {"halo": 5, "max_num_iter": 11}),
         ((40, 50), (16, 21), {"max_num_iter": 1}),
+        ((70, 90), (16, 21), {"max_num_iter": 3}),
+        ((30, 40, 35), (10, 10, 10), {"max_num_iter": 2}),
+        ((19, 20, 21), (10, 10, 10), {"halo": 6}),
+        ((20, 21, 3), (9, 21, 2), {"channel_axis": -1, "halo": 4}),
+        ((10, 2, 9, 11, 3), (5, 1, 9, 6, 3), {"batch_axis": 1, "channel_axis": 4, "halo": 4}),
         ((40, 50), (16, 21), {"max_num_iter": 0}),
         ((40, 50), (16, 21), {"weight": 0, "nonnegative": True}),
         ((40, 50), ((0, 39, 1), (1, 0, 49)), {}),
@@ -41,6 +53,66 @@ def test_tv_has_no_seams(noise, shape, chunks, settings):
     lazy = recore.tv_denoise(chunked, **settings)
     assert (lazy.dtype, lazy.chunks) == (np.float32, chunked.chunks)
     assert_close(lazy.compute(), recore.tv_denoise(image, **settings), ROUNDING)
+
+
+def test_tiles_that_would_be_too_large_go_in_rounds(rng, monkeypatch):
+    image, largest = rng.integers(0, 255, (120, 130), np.uint8), [0]
+    advance = _tv._advance
+
+    def watched(tile, *arguments, **settings):
+        largest[0] = max(largest[0], tile.size)
+        return advance(tile, *arguments, **settings)
+
+    monkeypatch.setattr(_tv, "_advance", watched)
+    with dask.config.set({"array.chunk-size": "1KiB"}):
+        lazy = recore.tv_denoise(da.from_array(image, 30), 60, max_num_iter=40)
+    assert_close(lazy.compute(), recore.tv_denoise(image, 60, max_num_iter=40), ROUNDING)
+    assert 0 < largest[0] <= 50 * 50
+
+
+class Discard:
+    def __setitem__(self, block, values):
+        assert np.isfinite(values).all()
+
+
+def through_xarray(volume, **settings):
+    xr = pytest.importorskip("xarray")
+    return xr.apply_ufunc(
+        recore.tv_denoise, xr.DataArray(volume), kwargs=settings, dask="allowed"
+    ).data
+
+
+def bytes_held(results):
+    """A view keeps all of its base."""
+    arrays = [it for it in results if isinstance(it, np.ndarray)]
+    owners = [it if it.base is None else it.base for it in arrays]
+    return sum({id(it): it.nbytes for it in owners}.values())
+
+
+@pytest.mark.parametrize(
+    ("denoise", "chunks"),
+    [(recore.tv_denoise, (32, 4, 8)), (recore.tv_denoise, (8, 8, 8)), (through_xarray, (32, 8, 8))],
+    ids=["cubes", "thin chunks", "xarray"],
+)
+def test_memory_follows_the_chunks_in_flight(denoise, chunks):
+    volume = da.random.default_rng(0).random((4096, 8, 8), np.float32, chunks=chunks)
+    lazy, held = denoise(volume, weight=0.1, max_num_iter=3), []
+
+    def measure(key, result, graph, state, worker):
+        held.append(bytes_held(state["cache"].values()))
+
+    with pytest.importorskip("dask.callbacks").Callback(posttask=measure):
+        da.store(lazy, Discard(), lock=False, scheduler="synchronous")
+    assert 0 < max(held) < volume.nbytes / 8
+
+
+@pytest.mark.skipif(not find_spec("dask.array._array_expr"), reason="this Dask plans no queries")
+def test_with_query_planning():
+    environment = {**os.environ, "DASK_ARRAY__QUERY_PLANNING": "True"}
+    tests = ["-q", "-p", "no:cacheprovider", __file__, "-k", "(seams and 40) or grids or rounds"]
+    command = [sys.executable, "-m", "pytest", *tests]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout
 
 
 @pytest.mark.parametrize(

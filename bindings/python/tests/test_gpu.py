@@ -82,6 +82,15 @@ def test_the_other_jobs_follow_the_current_stream(gpu_package, side, rng):
         assert_same(gpu_package.get(blended), expected)
 
 
+def test_cupy_12_takes_no_device_for_its_current_stream(cupy, noise, monkeypatch):
+    pixels, current_stream = noise(20, 30), cupy.cuda.get_current_stream
+    image = cupy.asarray(pixels)
+    with monkeypatch.context() as patch:
+        patch.setattr(cupy.cuda, "get_current_stream", lambda: current_stream())
+        result = recore.tv_denoise(image, 0.1)
+    assert_close(result.get(), recore.tv_denoise(pixels, 0.1, backend="cpu"))
+
+
 def test_cupy_arrays_are_not_copied(cupy, noise):
     image = cupy.asarray(noise(256, 256))
     out, pool = cupy.empty_like(image), cupy.cuda.MemoryPool()
@@ -118,10 +127,10 @@ def test_arrays_outlive_the_release_of_memory(gpu_package, noise):
     assert_same(gpu_package.get(recore.tv_denoise(image, 0.1)), gpu_package.get(before))
 
 
-def test_a_host_volume_beyond_the_limit_goes_in_slabs(gpu, noise):
+def test_a_host_volume_beyond_the_limit_is_streamed(gpu, noise):
     volume = noise(256, 64, 64)
     settings = {"max_num_iter": 20, "backend": "cuda"}
-    in_slabs = recore.tv_denoise(volume, 0.1, device_memory_limit=4 * volume.nbytes, **settings)
-    assert_same(in_slabs, recore.tv_denoise(volume, 0.1, **settings))
+    streamed = recore.tv_denoise(volume, 0.1, device_memory_limit=4 * volume.nbytes, **settings)
+    assert_same(streamed, recore.tv_denoise(volume, 0.1, **settings))
     with pytest.raises(MemoryError):
         recore.tv_denoise(volume, 0.1, device_memory_limit=1, **settings)

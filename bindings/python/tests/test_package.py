@@ -1,7 +1,9 @@
 """The package's names, its examples, and its agreement with the C header."""
 
+import ast
 import ctypes
 import doctest
+import graphlib
 import inspect
 import os
 import re
@@ -14,6 +16,7 @@ import numpy as np
 import pytest
 
 import recore
+from helpers import assert_close
 from recore import _abi
 
 TESTS = Path(__file__).resolve().parent
@@ -59,17 +62,21 @@ def test_docstrings_name_every_parameter_and_their_examples_hold(name):
 
 @in_checkout
 def test_the_manual_runs(tmp_path, monkeypatch, rng):
-    *_, da = (pytest.importorskip(name) for name in ("skimage", "zarr", "dask.array"))
+    needed = "skimage", "zarr", "xarray", "distributed", "dask.array"
+    *_, da = map(pytest.importorskip, needed)
     snippets = re.findall(
         "```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text(), re.DOTALL
     )
     monkeypatch.chdir(tmp_path)
     da.from_array(rng.integers(0, 4000, (80, 9, 9)), (40, 9, 9)).to_zarr("scan.zarr")
-    names = {}
+    names = {"__name__": "__main__"}
     for snippet in snippets:
         if "import cupy" not in snippet:
             exec(snippet, names)  # noqa: S102
     assert 1 < names["dimension"] < 2 < names["fit"].dimension < 3
+    expected = recore.tv_denoise(da.from_zarr("scan.zarr").compute(), 500)
+    for result in da.from_zarr("streamed.zarr"), da.from_zarr("denoised.zarr"), names["labelled"]:
+        assert_close(np.asarray(result), expected)
 
 
 @in_checkout
@@ -77,7 +84,8 @@ def test_the_manual_runs(tmp_path, monkeypatch, rng):
 def test_structs_and_constants_match_the_header():
     structs = {
         "recore_tv_options": _abi.TVOptions,
-        "recore_tv_report": _abi.TVReport,
+        "recore_tv_report": _abi.Report,
+        "recore_planes": _abi.Planes,
         "recore_blend_options": _abi.BlendOptions,
         "recore_srad_options": _abi.SRADOptions,
         "recore_box_options": _abi.BoxOptions,
@@ -92,7 +100,8 @@ def test_structs_and_constants_match_the_header():
     for c_name, struct in structs.items():
         facts[f"sizeof({c_name})"] = ctypes.sizeof(struct)
         for name, _ in getattr(struct.__base__, "_fields_", []) + struct._fields_:
-            field, path = getattr(struct, name), paths.get(name, name)
+            field = getattr(struct, name)
+            path = paths.get(name, name) if issubclass(struct, _abi.Options) else name
             facts[f"offsetof({c_name}, {path})"] = field.offset
             facts[f"sizeof((({c_name} *)0)->{path})"] = field.size
     lines = [f'_Static_assert({fact} == {value}, "{fact}");' for fact, value in facts.items()]
@@ -119,6 +128,20 @@ def test_optional_packages_are_not_imported():
     script = "import recore, sys; recore.tv_denoise([1, 2], 1, backend='cpu'); print(*sys.modules)"
     modules = set(python("-c", script).stdout.split())
     assert "recore" in modules and not modules & {"cupy", "torch", "dask", "tqdm"}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = {
+        path.stem: {
+            node.module or alias.name
+            for node in ast.walk(ast.parse(path.read_text()))
+            if isinstance(node, ast.ImportFrom) and node.level
+            for alias in node.names
+        }
+        for path in Path(recore.__file__).parent.glob("*.py")
+    }
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("_dask_stencil") < order.index("_tv")
 
 
 def test_the_number_of_threads_can_be_set():

@@ -33,7 +33,7 @@ def one_thread():
 
 
 @pytest.mark.parametrize("job", LONG_JOBS.values(), ids=LONG_JOBS)
-def test_ctrl_c_stops_a_long_job(package, job, image):
+def test_ctrl_c_stops_a_long_job(package, job, image, ctrl_c_raises):
     given, pressed = package.put(image), []
     # The first call may compile and load kernels.
     with pytest.raises(ZeroDivisionError):
@@ -43,7 +43,6 @@ def test_ctrl_c_stops_a_long_job(package, job, image):
         pressed.append(time.monotonic())
         os.kill(os.getpid(), signal.SIGINT)
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.2, press)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -52,7 +51,6 @@ def test_ctrl_c_stops_a_long_job(package, job, image):
         assert time.monotonic() - pressed[0] < 1
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, handler)
     assert_same(package.get(recore.tv_denoise(given, 0)), image.astype(np.float32))
 
 

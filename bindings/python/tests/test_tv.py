@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -132,12 +133,67 @@ def test_a_state_that_does_not_fit_is_refused_and_kept(noise):
         tv_denoise(noise(8, 9), 0.1, tol=1e-3, state=TVState(resume=True))
 
 
-def test_a_cancelled_call_leaves_an_empty_state(noise):
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"backend": "cuda", "device_memory_limit": 1},
+        {"backend": "cuda", "device": 99},
+        {"progress": lambda fraction: 1 / 0},
+        {"out": np.zeros(3)},
+    ],
+    ids=["no memory", "no GPU", "cancelled at once", "bad out"],
+)
+def test_a_state_outlives_a_call_that_never_began(noise, failure):
     image, state = noise(8, 9), TVState(resume=True)
-    tv_denoise(image, 0.1, state=state)
-    with pytest.raises(ZeroDivisionError):
-        tv_denoise(image, 0.1, state=state, progress=lambda fraction: 1 / 0)
-    assert (state.dual, state.lead, state.num_iter) == (None, None, 0)
+    tv_denoise(image, 0.1, max_num_iter=10, state=state, backend="cpu")
+    with pytest.raises((MemoryError, recore.RecoreError, ZeroDivisionError, ValueError)):
+        tv_denoise(image, 0.1, state=state, **failure)
+    resumed = tv_denoise(image, 0.1, max_num_iter=5, state=state, backend="cpu")
+    assert_same(resumed, tv_denoise(image, 0.1, max_num_iter=15, backend="cpu"))
+
+
+@pytest.mark.parametrize("cancel_at", [0.01, 0.5, 0.9, 1])
+def test_a_cancelled_call_leaves_no_state_half_written(package, noise, cancel_at):
+    def cancel(fraction):
+        if fraction >= cancel_at:
+            raise InterruptedError
+
+    images, state = package.put(noise(16, 200, 200)), TVState(resume=True)
+    settings = {"weight": 0.1, "batch_axis": 0}
+    tv_denoise(images, max_num_iter=3, state=state, **settings)
+    with pytest.raises(InterruptedError):
+        tv_denoise(images, max_num_iter=200, state=state, progress=cancel, **settings)
+    # The state is empty, or as it was, or that of the finished call.
+    assert state.num_iter in (0, 3, 203)
+    whole = tv_denoise(images, max_num_iter=state.num_iter + 2, **settings)
+    resumed = tv_denoise(images, max_num_iter=2, state=state, **settings)
+    assert_same(package.get(resumed), package.get(whole))
+
+
+@pytest.mark.parametrize("shape", [(9, 10), (5, 6, 7)], ids=str)
+@pytest.mark.parametrize("fill", [-3.4e38, 9.97e36, -1e30])
+@pytest.mark.parametrize(
+    "settings", [{}, {"isotropic": False}, {"nonnegative": True}, {"step_divisor": 26}], ids=str
+)
+def test_a_fill_value_is_refused_just_where_the_result_would_be_nan(
+    package, noise, shape, fill, settings
+):
+    pixels = noise(*shape)
+    pixels[2:4, 2:4] = fill
+    image = package.put(pixels)
+    for weight in 1e-36, 1e-10, 1e-3, 0.02, 0.05, 0.1, 0.2, 50:
+        unchecked = package.get(tv_denoise(image, weight, check_finite=False, **settings))
+        if np.isfinite(unchecked).all():
+            checked = tv_denoise(image, weight, check_finite=True, **settings)
+            assert_same(package.get(checked), unchecked)
+        else:
+            with pytest.raises(ValueError, match=re.escape(f"{fill:.4g}") + ".*missing data"):
+                tv_denoise(image, weight, check_finite=True, **settings)
+
+
+def test_the_usual_fill_value_is_named():
+    with pytest.raises(ValueError, match=r"from -3.4e\+38 to 1, which at this weight overflow"):
+        tv_denoise([[1, 0], [0, -3.4e38]], 0.1)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+"""Warnings for calls that work, but are unlikely to do what was meant."""
+
+import sys
+import warnings
+from types import FrameType
+
+import numpy as np
+
+from ._kinds import NUMPY, Array, Kind, is_instance
+from ._stored import is_in_memory
+
+# A weight of this share of an image's range, or more, has a visible effect.
+_VISIBLE_WEIGHT = 0.01
+
+
+def warn_of_palettes(**pictures: Array) -> None:
+    names = [name for name, picture in pictures.items() if _has_palette(picture)]
+    if names:
+        _warn(
+            f"{' and '.join(names)}: a palette image is read as its indices, not its colours. "
+            f"Pass {names[0]}.convert('RGB') or {names[0]}.convert('L'), "
+            f"or numpy.asarray({names[0]}) if the indices are meant."
+        )
+
+
+def _has_palette(picture: Array) -> bool:
+    """A palette in which each index is its own grey level does no harm."""
+    if isinstance(picture, list | tuple) and picture:
+        picture = picture[0]
+    if not is_instance(picture, "PIL.Image", "Image") or picture.mode not in ("P", "PA"):
+        return False
+    return any(level != at // 3 for at, level in enumerate(picture.getpalette() or ()))
+
+
+def warn_of_small_weight(weight: float, kind: Kind, image: Array) -> None:
+    if not 0 < weight < 1 or kind.category(image) not in "iu":
+        return
+    if (dtype := kind.dtype_name(image)) == "bool":
+        return
+    limits = np.iinfo(dtype)
+    # On a device, a look at the values would mean a wait. In a file, it would mean another pass.
+    is_at_hand = is_in_memory(image) if kind is NUMPY else not kind.on_device
+    span = limits.max
+    if is_at_hand:
+        values = kind.to_numpy(image)
+        span = int(values.max()) - int(values.min())
+    if weight >= _VISIBLE_WEIGHT * span:
+        return
+    advice = "a weight in the units of the image"
+    if limits.bits <= 16 or is_at_hand:
+        scale = limits.max if limits.bits <= 16 else span
+        advice = f"weight={weight * scale:.4g}, which is {scale} times as much"
+    _warn(
+        f"weight is {weight:g}, which changes next to nothing: the {dtype} image is not scaled to "
+        f"the range from 0 to 1. Pass {advice}, or a floating-point image if this weight is meant."
+    )
+
+
+def _warn(message: str) -> None:
+    """Points at the caller's line, however deep in recore this is."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("recore.", "torch._dynamo.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
