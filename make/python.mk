@@ -3,10 +3,16 @@
 PACKAGE := bindings/python
 FROM_CHECKOUT := RECORE_LIBRARY=$(CURDIR)/$(LIBRARY) PYTHONPATH=$(CURDIR)/$(PACKAGE)
 
-.PHONY: test-python test-python-installs gallery
+.PHONY: test-python test-python-oldest test-python-installs gallery
 test: test-python
 test-python: $(LIBRARY) $(VENV)/python.installed
 	$(FROM_CHECKOUT) $(VENV)/bin/python -m pytest -q $(PACKAGE)/tests
+
+# In an environment of its own, so `make test` leaves it out.
+OLDEST := .tools/venv-oldest
+test-python-oldest: $(LIBRARY)
+	$(MAKE) VENV=$(OLDEST) $(OLDEST)/python-oldest.installed
+	$(FROM_CHECKOUT) $(OLDEST)/bin/python -m pytest -q $(PACKAGE)/tests
 
 # Builds the last commit twice, which takes minutes, so `make test` leaves it out.
 test-python-installs: $(VENV)/python-installs.installed
