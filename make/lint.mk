@@ -11,6 +11,7 @@ lint: $(VENV)/lint.installed | $(NVCC_READY)
 	$(CARGO) clippy --release --workspace --all-targets -- --deny warnings
 	$(CARGO) run --quiet --release --package headers -- --check
 	$(VENV)/bin/python tools/check_layers.py
+	PYTHONPATH=bindings/python $(VENV)/bin/lint-imports --no-cache --no-logo
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
