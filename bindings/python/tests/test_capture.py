@@ -18,10 +18,16 @@ JOBS_THAT_WAIT = {
     "check_finite": lambda image, picture, **more: recore.tv_denoise(
         image, 0.1, check_finite=True, **more
     ),
+    "return_info": lambda image, picture, **more: recore.tv_denoise(
+        image, 0.1, return_info=True, **more
+    )[0],
     "srad": lambda image, picture, **more: recore.srad(image, 3, **more),
     "blend": lambda image, picture, **more: recore.poisson_blend(picture[:20], picture, **more),
     "blend with a float mask": lambda image, picture, **more: recore.poisson_blend(
         picture, picture, image, **more
+    ),
+    "fit_box_counts": lambda image, picture, **more: np.array(
+        recore.fit_box_counts(picture[0, :8, 0] | 1)
     ),
     "box_count": lambda image, picture, **more: recore.box_count(image, **more).counts,
 }
