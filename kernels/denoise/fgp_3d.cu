@@ -11,7 +11,7 @@ constexpr int INPUT_PLANES = 8;
 
 // Each can do more than the one before, and is a little slower. A general pass may be short, and
 // skips the stages that a segment's lead-in does not need. A reordered one minds `FgpPass::order`.
-enum Kind { PLAIN, GENERAL, REORDERED };
+enum Kind { PLAIN, CHECKED, GENERAL, REORDERED };
 enum Axis { X, Y, Z, RANK };
 
 struct Voxel {
@@ -169,7 +169,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   __shared__ BlockChecks<1> checks;
   const Pass &pass = job.pass;
   const int warp = uniform(threadIdx.x / WARP), warps = blockDim.x / WARP;
-  const int iterations = KIND == PLAIN ? STAGES : pass.iterations;
+  const int iterations = KIND <= CHECKED ? STAGES : pass.iterations;
   const Share share = find_share(pass, iterations);
   const Column column(job, share, warp, warps);
   const int lane = column.lane;
@@ -209,7 +209,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
       const int iteration = stage - (STAGES - iterations), z = step - iteration;
       // Each later iteration needs one plane less of the lead-in.
       const int first_needed = share.owned.start - iterations + iteration;
-      if (KIND != PLAIN && (iteration < 0 || z < first_needed)) continue;
+      if (KIND > CHECKED && (iteration < 0 || z < first_needed)) continue;
       advance<ANISOTROPIC, NONNEGATIVE, KIND == REORDERED>(
           job, voxels, begun[stage], own.input[unsigned(z) % INPUT_PLANES], column,
           own.lead_above[stage][lane], image_below, share.inner.has(z - 1) ? job.rate : 0,
@@ -227,7 +227,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
         if (column.owned >> row & 1) *to = begun[STAGES - 1][row].image;
       }
     }
-    if (pass.checks.count && share.owned.has(z + 1)) {
+    if (KIND != PLAIN && pass.checks.count && share.owned.has(z + 1)) {
       float after[ROWS];
 #pragma unroll
       for (int row = 0; row < ROWS; row++) {
@@ -239,6 +239,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
     }
   }
   await_prefetch_groups<0>();
+  if (KIND == PLAIN) return;
   if (pass.checks.count) checks.hand_in(tally, 0);
   checks.conclude(pass, share.image);
 }
@@ -250,5 +251,6 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
     march_tile<ANISOTROPIC, NONNEGATIVE, KIND>(job, shared);               \
   }
 FOR_EACH_VARIANT(KERNEL, fgp_tiles, PLAIN)
+FOR_EACH_VARIANT(KERNEL, fgp_tiles_checked, CHECKED)
 FOR_EACH_VARIANT(KERNEL, fgp_tiles_general, GENERAL)
 FOR_EACH_VARIANT(KERNEL, fgp_tiles_reordered, REORDERED)

@@ -65,6 +65,7 @@ kernels! {
 kernels! {
     file fgp_3d;
     fn fgp_tiles[_00 _01 _10 _11](FgpPass);
+    fn fgp_tiles_checked[_00 _01 _10 _11](FgpPass);
     fn fgp_tiles_general[_00 _01 _10 _11](FgpPass);
     fn fgp_tiles_reordered[_00 _01 _10 _11](FgpPass);
 }

@@ -25,6 +25,7 @@ pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
             Scheme::Tiles if round.len() < WARP_STAGES || segment < SHORT_SEGMENT => {
                 fgp_tiles_general
             }
+            Scheme::Tiles if round.checks > 0 => fgp_tiles_checked,
             Scheme::Tiles => fgp_tiles,
         };
         variants[variant]
