@@ -54,7 +54,7 @@ def measure(old_library: Path | None, table: Table) -> None:
         name = f"TV {size_of(shape)}, {iterations} iterations"
         cases[name] = partial(duel.tv, shape, iterations)
     cases[f"{name}, recore in {TV_MEMORY_MIB / 1024:g} GiB"] = partial(
-        duel.tv_in_slabs, *TV_CASES[-1]
+        duel.tv_streamed, *TV_CASES[-1]
     )
     cases["Blend 500x333, region 200x150"] = duel.blend
     cases[f"SRAD step {SRAD_SIDE}², on the device"] = duel.srad_step
@@ -86,7 +86,7 @@ class Duel:
         check = partial(check_close, results[0], results[1], TV_TOLERANCE * float(image.max()))
         self._race(name, calls, check, rounds=3 if image.ndim == 3 else 7)
 
-    def tv_in_slabs(self, shape: Shape, iterations: int, name: str) -> None:
+    def tv_streamed(self, shape: Shape, iterations: int, name: str) -> None:
         recore.release_memory()
         with mock.patch.dict(os.environ, RECORE_DEVICE_MEMORY_MIB=str(TV_MEMORY_MIB)):
             self.tv(shape, iterations, name)
