@@ -41,6 +41,15 @@ __device__ __forceinline__ float warp_max(float value) {
   return value;
 }
 
+// The exponent's bits of the largest value in a warp, in every lane. None may be negative.
+__device__ __forceinline__ int warp_max_exponent(float value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(ALL_LANES, __float_as_int(value)) >> 23;
+#else
+  return __float_as_int(warp_max(value)) >> 23;
+#endif
+}
+
 // Called by whole blocks. True in the last of `blocks` to get here, which may then read what all of
 // them wrote before (with __ldcg, past its own cache). Leaves the counter at 0 for the next launch.
 __device__ __forceinline__ bool last_block_to_arrive(unsigned *counter, unsigned blocks) {

@@ -69,16 +69,14 @@ struct Part {
     }
   }
 
-  __device__ Tally compare_images(int turn) const {
-    Tally tally;
+  __device__ void compare_images(int turn, Tally &tally) const {
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
       if (!share.owned.has(top + row)) continue;
-      const Quad before = shared.images[1 - turn][row][lane],
-                 after = shared.images[turn][row][lane];
+      const Quad before = shared.images[1 - turn][row][lane];
+      const Quad after = shared.images[turn][row][lane];
       tally.add(before.at, after.at);
     }
-    return columns.owned ? tally : Tally{};
   }
 
   __device__ void store(int turn) const {
@@ -94,7 +92,6 @@ struct Part {
 
 template <bool ANISOTROPIC, bool NONNEGATIVE>
 __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *shared) {
-  __shared__ BlockChecks<STRIP_WARPS> checks;
   const Pass &pass = job.pass;
   const int lane = opaque(threadIdx.x % WARP), warp = uniform(threadIdx.x / WARP);
   const int warp_below = min(warp + 1, int(blockDim.x / WARP) - 1), top = warp * ROWS;
@@ -103,12 +100,11 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
   Part part{job, pass, share, columns, shared[warp], lane, top};
   // From the rows that the block owns.
   const int distance = max(share.owned.start - (top + ROWS - 1), top - (share.owned.end() - 1));
-  checks.clear();
 
   follow_stream();
   // Loading in vain is rare, and asking first would add a trip to memory to every pass.
   part.load();
-  const bool is_wanted = takes_part(pass.batch, verdict_on(pass.batch, share.image));
+  const bool is_wanted = takes_part(pass.batch, verdict_before<STRIP_WARPS>(pass, share));
   await_prefetch_groups<0>();
   if (!is_wanted) return;
 
@@ -128,10 +124,11 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
         job.weights[STRIP_ITERATIONS - 1 - to_go], turn);
     const int check = unsigned(to_go) / CHECK_EVERY;
     if (distance <= 0 && check < pass.checks.count && to_go == check * CHECK_EVERY) {
-      checks.hand_in(part.compare_images(turn), check);
+      Tally tally;
+      part.compare_images(turn, tally);
+      tally.hand_in(pass.checks, share.image, check, columns.owned);
     }
   }
-  checks.conclude(pass, share.image);
   part.store((pass.iterations - 1) % 2);
 }
 

@@ -93,7 +93,6 @@ struct RowTraffic {
 
 template <bool ANISOTROPIC, bool NONNEGATIVE, Kind KIND>
 __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
-  __shared__ BlockChecks<STRIP_WARPS> checks;
   const Pass &pass = job.pass;
   const int lane = opaque(threadIdx.x % WARP), warp = uniform(threadIdx.x / WARP);
   // A warp's last stage makes the check that is this many from the pass's last.
@@ -113,7 +112,7 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
   // The pipeline starts on zeros, which is also what lies above the image.
   clear_shared(&shared, sizeof shared);
   follow_stream();
-  if (!takes_part(pass.batch, verdict_on(pass.batch, share.image))) return;
+  if (!takes_part(pass.batch, verdict_before<STRIP_WARPS>(pass, share))) return;
   for (int step = -SLOTS; step < 0; step++) {
     if (warp != STORES) traffic.fetch(step + SLOTS);
     traffic.end_step(step);
@@ -175,10 +174,7 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
     take_step(step + 1);
   }
   await_prefetch_groups<0>();
-  if (KIND == PLAIN) return;
-  checks.clear();
-  if (makes_check) checks.hand_in(columns.owned ? tally : Tally{}, check);
-  checks.conclude(pass, share.image);
+  if (KIND != PLAIN && makes_check) tally.hand_in(pass.checks, share.image, check, columns.owned);
 }
 
 #define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, KIND)                                            \

@@ -9,8 +9,8 @@ constexpr int ROWS = TILE_ROWS_PER_WARP, HALO = STAGES;
 // Planes of input that some stage still needs, rounded up to a power of two.
 constexpr int INPUT_PLANES = 8;
 
-// Each can do more than the one before, and is a little slower. A general pass may be short, and
-// skips the stages that a segment's lead-in does not need. A reordered one minds `FgpPass::order`.
+// Each can do more than the one before, and is slower. A general pass may be short, and a reordered
+// one minds `FgpPass::order`.
 enum Kind { PLAIN, CHECKED, GENERAL, REORDERED };
 enum Axis { X, Y, Z, RANK };
 
@@ -166,7 +166,6 @@ __device__ __forceinline__ void advance(const FgpPass &job, Voxel (&voxels)[ROWS
 
 template <bool ANISOTROPIC, bool NONNEGATIVE, Kind KIND>
 __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *shared) {
-  __shared__ BlockChecks<1> checks;
   const Pass &pass = job.pass;
   const int warp = uniform(threadIdx.x / WARP), warps = blockDim.x / WARP;
   const int iterations = KIND <= CHECKED ? STAGES : pass.iterations;
@@ -178,7 +177,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   // The pipeline starts on zeros, and so does the state if none is fetched.
   clear_shared(shared, warps * sizeof(WarpShared));
   follow_stream();
-  const Verdict verdict = verdict_on(pass.batch, share.image);
+  const Verdict verdict = verdict_before(pass, share);
   if (!takes_part(pass.batch, verdict)) return;
   const bool gives_image = may_be_last(pass, verdict);
 
@@ -188,8 +187,8 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   column.fetch(own, 0, 0);
   for (int step = 0; step < steps; step++) {
     await_prefetch_groups<0>();
-    Voxel voxels[ROWS];
     float before[ROWS];
+    Voxel voxels[ROWS];
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
       float4 head = own.state_head[row][lane];
@@ -207,9 +206,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
       if (warp + 1 < warps) shared[warp + 1].lead_above[stage][lane] = voxels[ROWS - 1].lead[Y];
       __syncthreads();
       const int iteration = stage - (STAGES - iterations), z = step - iteration;
-      // Each later iteration needs one plane less of the lead-in.
-      const int first_needed = share.owned.start - iterations + iteration;
-      if (KIND > CHECKED && (iteration < 0 || z < first_needed)) continue;
+      if (iteration < 0) continue;
       advance<ANISOTROPIC, NONNEGATIVE, KIND == REORDERED>(
           job, voxels, begun[stage], own.input[unsigned(z) % INPUT_PLANES], column,
           own.lead_above[stage][lane], image_below, share.inner.has(z - 1) ? job.rate : 0,
@@ -219,6 +216,17 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
 
     // Plane z is finished, and plane z + 1 has its last image.
     const int z = step - iterations;
+    // After the stores, this would make the compiler spill.
+    if (KIND != PLAIN && pass.checks.count && share.owned.has(z + 1)) {
+      float after[ROWS];
+#pragma unroll
+      for (int row = 0; row < ROWS; row++) {
+        const bool counts = column.owned >> row & 1;
+        before[row] = counts ? before[row] : 0;
+        after[row] = counts ? begun[STAGES - 1][row].image : 0;
+      }
+      tally.add(before, after);
+    }
     if (pass.to.len && share.owned.has(z)) column.store_state(voxels, z);
     if (gives_image && share.owned.has(z + 1)) {
       float *to = pass.output + column.first_pixel + (z + 1) * pass.batch.along.stride;
@@ -227,21 +235,9 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
         if (column.owned >> row & 1) *to = begun[STAGES - 1][row].image;
       }
     }
-    if (KIND != PLAIN && pass.checks.count && share.owned.has(z + 1)) {
-      float after[ROWS];
-#pragma unroll
-      for (int row = 0; row < ROWS; row++) {
-        const bool counts = column.owned >> row & 1;
-        before[row] = counts ? before[row] : 0,
-        after[row] = counts ? begun[STAGES - 1][row].image : 0;
-      }
-      tally.add(before, after);
-    }
   }
   await_prefetch_groups<0>();
-  if (KIND == PLAIN) return;
-  if (pass.checks.count) checks.hand_in(tally, 0);
-  checks.conclude(pass, share.image);
+  if (KIND != PLAIN && pass.checks.count) tally.hand_in(pass.checks, share.image, 0);
 }
 
 #define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, KIND)                       \

@@ -28,7 +28,6 @@ template <int RANK, typename Method>
 __device__ __forceinline__ void march(const Pass &pass, const Method &method) {
   constexpr int TILE_WIDTH = RANK == 2 ? MARCH_THREADS : WARP;
   constexpr int IN_FLIGHT = 4;
-  __shared__ BlockChecks<1> checks;
   const Batch &batch = pass.batch;
   const Share share = find_share(pass, 1);
   const int64_t width = batch.across.len, height = batch.down.len;
@@ -42,7 +41,7 @@ __device__ __forceinline__ void march(const Pass &pass, const Method &method) {
                                {step_behind(y, height) * width, step_ahead(y, height) * width}};
 
   follow_stream();
-  const Verdict verdict = verdict_on(batch, share.image);
+  const Verdict verdict = verdict_before(pass, share);
   if (!takes_part(batch, verdict)) return;
 
   const int64_t place = y * width + x, area = batch.area, plane = batch.along.stride;
@@ -81,12 +80,12 @@ __device__ __forceinline__ void march(const Pass &pass, const Method &method) {
     for (int i = 0; i < IN_FLIGHT; i++) {
       const int z = front + i;
       const float next = method.next_value(sites[i]);
-      if (!inside || z > last) continue;
+      if (z > last) continue;
+      if (pass.checks.count) tally.add({sites[i].value}, {next});
+      if (!inside) continue;
       if (pass.to.len) pass.to.start[in_state + slot_of(pass.to, share.origin, z) * area] = next;
       if (gives_image) pass.output[in_image + z * plane] = next;
-      if (pass.checks.count) tally.add({sites[i].value}, {next});
     }
   }
-  if (pass.checks.count) checks.hand_in(tally, 0);
-  checks.conclude(pass, share.image);
+  if (pass.checks.count) tally.hand_in(pass.checks, share.image, 0, inside);
 }

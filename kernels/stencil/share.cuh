@@ -29,6 +29,8 @@ struct Interval {
 struct Share {
   int64_t image, origin;
   unsigned tile_across, tile_down;
+  // Among the image's blocks.
+  bool is_first;
   // The planes that it writes.
   Interval owned;
   // Those that it may read and that have a next one: neither the image nor the halo ends there.
@@ -44,10 +46,11 @@ __device__ __forceinline__ Share find_share(const Pass &pass, int halo) {
   share.tile_across = block % pass.tiles_across, block /= pass.tiles_across;
   share.tile_down = block % pass.tiles_down, block /= pass.tiles_down;
   share.image = block / pass.segments;
+  share.is_first = (share.tile_across | share.tile_down | block % pass.segments) == 0;
   const int64_t first = pass.planes.start + int64_t(block % pass.segments) * pass.segment;
   const int64_t end = least(first + pass.segment, pass.planes.end);
   const int lead_in = int(least(first, halo));
-  share.origin = first - lead_in;
+  share.origin = uniform(int(first - lead_in));
   share.owned = {uniform(lead_in), uniform<unsigned>(end - first)};
   share.inner = {0, uniform<unsigned>(least(pass.batch.along.len, end + halo) - 1 - share.origin)};
   return share;
@@ -66,17 +69,4 @@ __device__ __forceinline__ int slot_of(const RingView &ring, int64_t origin, int
 
 __device__ __forceinline__ int64_t pixels(const Batch &batch) {
   return batch.across.len * batch.down.len * batch.along.len;
-}
-
-__device__ __forceinline__ Verdict verdict_on(const Batch &batch, int64_t image) {
-  return batch.records ? batch.records[image].verdict : Verdict{};
-}
-
-__device__ __forceinline__ bool takes_part(const Batch &batch, const Verdict &verdict) {
-  return verdict.stopped_after == batch.stopped_after;
-}
-
-// For a pass of at most one check. It cannot be repeated once that has ended the run.
-__device__ __forceinline__ bool may_be_last(const Pass &pass, const Verdict &verdict) {
-  return pass.is_last || (pass.checks.count && verdict.hits == HITS_TO_STOP - 1);
 }

@@ -167,6 +167,18 @@ impl Gpu {
         unsafe { self.upload(values, buffer.start, Order::InStream) }.map(|()| buffer)
     }
 
+    /// A few values, once the stream has caught up.
+    ///
+    /// # Safety
+    /// `from` is device memory for `len` elements.
+    pub unsafe fn fetch<T: Pod + Send>(&self, from: *const T, len: usize) -> Result<Vec<T>> {
+        self.must_wait("the host needs a result")?;
+        let mut values = cpu::zeroed(len)?;
+        // SAFETY: both hold `len` elements, and the vector outlives the wait.
+        unsafe { self.copy(from, values.as_mut_ptr(), len) }?;
+        self.wait().map(|()| values)
+    }
+
     /// Queues a copy between any two kinds of memory.
     ///
     /// # Safety
@@ -190,11 +202,8 @@ impl<T> Buffer<'_, T> {
     where
         T: Pod + Send,
     {
-        self.gpu.must_wait("the host needs a result")?;
-        let mut values = cpu::zeroed(self.len)?;
-        // SAFETY: both hold `len` elements, and the vector outlives the wait.
-        unsafe { self.gpu.copy(self.start, values.as_mut_ptr(), self.len) }?;
-        self.gpu.wait().map(|()| values)
+        // SAFETY: the range is the buffer's own.
+        unsafe { self.gpu.fetch(self.start, self.len) }
     }
 }
 

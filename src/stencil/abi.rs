@@ -6,8 +6,15 @@ use bytemuck::{Pod, Zeroable};
 pub const CHECK_EVERY: usize = 5;
 pub const HITS_TO_STOP: usize = 4;
 pub const MAX_CHECKS_PER_PASS: usize = 3;
+
+/// A sum over an image is an integer in limbs of 64 bits, of which `LIMB_BITS` overlap no other.
+/// The lowest bit stands for 2 to the power of `LOWEST_BIT`.
+pub const LIMBS: usize = 16;
+pub const LIMBS_PER_CHECK: usize = 2 * LIMBS;
 #[expect(dead_code, reason = "only the kernels use it")]
-pub const MAX_WARPS_PER_BLOCK: usize = 16;
+pub const LIMB_BITS: i32 = 37;
+#[expect(dead_code, reason = "only the kernels use it")]
+pub const LOWEST_BIT: i32 = -296;
 
 /// The generic kernel's block, which has a thread for each pixel of its tile.
 pub const MARCH_THREADS: u32 = 256;
@@ -26,19 +33,16 @@ pub struct Sums {
 pub struct Verdict {
     /// A number of iterations, or 0 while the run goes on.
     pub stopped_after: i64,
-    pub change: f32,
-    pub hits: u32,
+    pub hits: i64,
+    /// Those of the latest check.
+    pub last: Sums,
 }
 
-/// Where a pass adds up its checks of one image. Starts as zeros.
+/// For each of a pass's checks, counted back from its last: the limbs of both its `Sums`.
 #[repr(C)]
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub struct CheckRecord {
-    pub verdict: Verdict,
-    /// Over the pass's launches so far, counted back from its last check.
-    pub sums: [Sums; MAX_CHECKS_PER_PASS],
-    pub blocks_done: u32,
-    pub padding: u32,
+#[derive(Clone, Copy)]
+pub struct PassSums {
+    pub limbs: [[u64; LIMBS_PER_CHECK]; MAX_CHECKS_PER_PASS],
 }
 
 /// An axis of the image, and its stride in the caller's arrays.
@@ -78,21 +82,33 @@ pub struct Batch {
     /// Floats from one image's state to the next's.
     pub state_stride: i64,
     /// Unless null, one for each image. Only those whose verdict has this `stopped_after` take part.
-    pub records: *mut CheckRecord,
+    pub verdicts: *const Verdict,
     pub stopped_after: i64,
 }
 
-/// The checks of a pass: of its last iteration, and of each fifth before it.
+/// What a pass does for the stop rule. Each pointer has an entry for each image.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Checks {
-    /// `count` for each block.
-    pub of_blocks: *mut Sums,
+    /// It checks its last iteration, and each fifth before it: `count` in all.
+    pub sums: *mut PassSums,
+    pub count: i32,
+    /// The same of the pass before, which ended after `done` iterations.
+    pub pending_count: i32,
+    pub pending: *const PassSums,
+    pub done: i32,
     /// See `Verdict::judge`.
     pub threshold: f64,
-    /// If not 0, this launch completes the sums, and the pass ends after so many iterations.
-    pub judged_after: i32,
-    pub count: i32,
+    /// Unless this is null, the pass judges the pending checks, and clears `spare`.
+    pub new_verdicts: *mut Verdict,
+    pub spare: *mut PassSums,
+}
+
+/// A pass that does nothing but judge.
+#[repr(C)]
+pub struct Judgement {
+    pub verdicts: *const Verdict,
+    pub checks: Checks,
 }
 
 /// One launch: some iterations on some planes.
@@ -145,7 +161,8 @@ pub struct Transfer {
 }
 
 kernels! {
-    file stencil_transfer;
+    file stencil;
+    fn stencil_judge(Judgement);
     fn stencil_import(Transfer);
     fn stencil_export(Transfer);
 }

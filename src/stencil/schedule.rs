@@ -81,11 +81,6 @@ impl Round {
     pub fn len(&self) -> usize {
         self.end - self.start
     }
-
-    /// How many iterations are done at the check that is `back` before the last.
-    pub fn checkpoint(&self, back: usize) -> usize {
-        self.end - back * CHECK_EVERY
-    }
 }
 
 #[cfg(test)]
@@ -106,7 +101,9 @@ mod tests {
                 for round in Schedule::new(count, f32::from(checked), counting).rounds(longest) {
                     assert_eq!((round.start, round.sequence.term), (done, done as f64));
                     assert!((1..=longest).contains(&round.len()));
-                    for checkpoint in (0..round.checks).rev().map(|back| round.checkpoint(back)) {
+                    for checkpoint in
+                        (0..round.checks).rev().map(|back| round.end - back * CHECK_EVERY)
+                    {
                         assert!(checkpoint == 1 || longest == 1 || checkpoint - round.start >= 2);
                         checks.push(checkpoint);
                     }

@@ -27,12 +27,16 @@ impl Verdict {
         if self.has_stopped() {
             return;
         }
-        let norm = if sums.image == 0.0 { 1.0 } else { sums.image };
-        self.change = (sums.change / norm).sqrt() as f32;
-        self.hits += u32::from(sums.change < schedule.threshold * norm);
+        self.last = sums;
+        self.hits += i64::from(sums.change < schedule.threshold * sums.norm());
         if self.hits as usize == HITS_TO_STOP {
             self.stopped_after = done as i64;
         }
+    }
+
+    /// At the latest check, relative to the image.
+    pub fn change(&self) -> f32 {
+        (self.last.change / self.last.norm()).sqrt() as f32
     }
 
     /// How many iterations the run has, once all its checks are in.
@@ -42,7 +46,14 @@ impl Verdict {
 
     pub fn report(&self, schedule: &Schedule) -> Report {
         let iterations = self.iterations(schedule) as i64;
-        Report { iterations, change: self.change, stopped: self.has_stopped().into() }
+        Report { iterations, change: self.change(), stopped: self.has_stopped().into() }
+    }
+}
+
+impl Sums {
+    /// A black image has no change.
+    fn norm(self) -> f64 {
+        if self.image == 0.0 { 1.0 } else { self.image }
     }
 }
 

@@ -90,7 +90,7 @@ fn run_to_the_stop(job: &Job, arrays: &Arrays, sweeps: &impl Sweeps) -> Result<V
             }
             return Ok(verdict);
         }
-        wanted = next_trial(trial, verdict.change, schedule.threshold);
+        wanted = next_trial(trial, verdict.change(), schedule.threshold);
     }
 }
 

@@ -7,14 +7,11 @@ use crate::cuda::Grid;
 use crate::error::Result;
 use crate::stencil::cuda::Launch;
 
-/// In a shorter segment, skipping the idle stages of its lead-in makes up for the slower kernel.
-const SHORT_SEGMENT: usize = 24;
-
 pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
     let Launch { gpu, view, images, planes, round, .. } = *launch;
     let variant = 2 * usize::from(fgp.anisotropic) + usize::from(fgp.nonnegative);
     let is_streamed = view.is_reordered() || view.rank == 2 && launch.wraps();
-    let kernel = |scheme, segment| {
+    let kernel = |scheme| {
         let variants = match scheme {
             Scheme::Patches => fgp_patches,
             Scheme::Strips if is_streamed => fgp_strips_streamed,
@@ -22,9 +19,7 @@ pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
             Scheme::Strips if round.checks > 0 || launch.is_last => fgp_strips_checked,
             Scheme::Strips => fgp_strips,
             Scheme::Tiles if is_streamed => fgp_tiles_reordered,
-            Scheme::Tiles if round.len() < WARP_STAGES || segment < SHORT_SEGMENT => {
-                fgp_tiles_general
-            }
+            Scheme::Tiles if round.len() < WARP_STAGES => fgp_tiles_general,
             Scheme::Tiles if round.checks > 0 => fgp_tiles_checked,
             Scheme::Tiles => fgp_tiles,
         };
@@ -32,7 +27,7 @@ pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
     };
     let resident_blocks = |scheme: Scheme, warps| {
         let Grid { threads, shared_bytes, .. } = scheme.grid(1, warps);
-        gpu.resident_blocks(kernel(scheme, planes), threads, shared_bytes)
+        gpu.resident_blocks(kernel(scheme), threads, shared_bytes)
     };
     let chip = Chip {
         multiprocessors: gpu.multiprocessors(),
@@ -48,9 +43,8 @@ pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
         let push = 1.0 + momentum;
         *stage = Weights { momentum, push, drag: 1.0 - push };
     }
-    let (pass, blocks) = launch.pass(tiling.tiles)?;
+    let (pass, blocks) = launch.pass(tiling.tiles);
     let order = view.order.map(|axis| axis as i32);
     let arguments = FgpPass { pass, lambda: fgp.lambda, rate: fgp.rate, order, weights };
-    let kernel = kernel(tiling.scheme, tiling.tiles.segment);
-    gpu.launch(kernel, tiling.scheme.grid(blocks, tiling.warps), &arguments)
+    gpu.launch(kernel(tiling.scheme), tiling.scheme.grid(blocks, tiling.warps), &arguments)
 }

@@ -8,8 +8,6 @@ use crate::stencil::cuda::Tiles;
 
 /// Keeps a thread's sums accurate in single precision.
 const MAX_SEGMENT: usize = 4096;
-/// Room for the stop rule's sums, which are a kernel's only static shared memory.
-const STATIC_SHARED_BYTES: usize = 1 << 10;
 
 /// Which kernel file does a pass: `fgp_2d_patches`, `fgp_2d_strips` or `fgp_3d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +43,7 @@ pub struct Chip<'a> {
 
 impl Chip<'_> {
     fn most_warps(&self, scheme: Scheme) -> usize {
-        (self.shared_memory - STATIC_SHARED_BYTES) / scheme.shared_per_warp()
+        self.shared_memory / scheme.shared_per_warp()
     }
 }
 

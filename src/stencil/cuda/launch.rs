@@ -1,10 +1,9 @@
 //! The launches that work on a group of images: a method's passes, and copies of its fields.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use super::layout::{area, plane_floats};
-use crate::cuda::{Buffer, Gpu, Grid, Kernel};
+use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::Result;
 use crate::stencil::abi::*;
 use crate::stencil::view::Axis;
@@ -19,20 +18,18 @@ pub(super) struct Launcher<'a> {
     images: usize,
     /// Floats from one image's state to the next's.
     state_stride: usize,
-    /// Where blocks leave their sums, and for how many there is room.
-    block_sums: RefCell<Option<(Buffer<'a, Sums>, usize)>>,
 }
 
-/// The images that a launch is for: those whose record has this `stopped_after`, or without
-/// records, all.
+/// The images that a launch is for: those whose verdict has this `stopped_after`, or without
+/// verdicts, all.
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
-    pub records: *mut CheckRecord,
+    pub verdicts: *const Verdict,
     pub stopped_after: i64,
 }
 
 impl Selection {
-    pub const ALL: Self = Self { records: std::ptr::null_mut(), stopped_after: 0 };
+    pub const ALL: Self = Self { verdicts: std::ptr::null(), stopped_after: 0 };
 }
 
 /// A round on some planes. [`Pass`] explains the fields that it shares with that.
@@ -45,8 +42,7 @@ pub(super) struct Step {
     pub to: RingView,
     pub output: *mut f32,
     pub is_last: bool,
-    /// Whether the round's sums are complete after these planes.
-    pub judges: bool,
+    pub checks: Checks,
 }
 
 /// Some planes of a field, in the caller's layout.
@@ -60,18 +56,11 @@ pub(super) struct FieldPlanes {
 
 impl<'a> Launcher<'a> {
     pub fn new(gpu: &'a Gpu, job: &'a Job, view: View, images: usize, state_stride: usize) -> Self {
-        Self { gpu, job, view, images, state_stride, block_sums: RefCell::default() }
+        Self { gpu, job, view, images, state_stride }
     }
 
     pub fn advance(&self, step: &Step) -> Result<()> {
         let batch = self.batch(step.selection);
-        let room_for_sums = |len: usize| {
-            let mut held = self.block_sums.borrow_mut();
-            if held.as_ref().is_none_or(|&(_, room)| room < len) {
-                *held = Some((self.gpu.alloc(len)?, len));
-            }
-            Ok(held.as_ref().expect("it was just made").0.ptr())
-        };
         self.job.method.advance_on_gpu(&Launch {
             gpu: self.gpu,
             view: &self.view,
@@ -82,7 +71,6 @@ impl<'a> Launcher<'a> {
             job: self.job,
             step,
             batch,
-            room_for_sums: &room_for_sums,
         })
     }
 
@@ -123,7 +111,7 @@ impl<'a> Launcher<'a> {
         self.gpu.launch(kernel, Grid::new(blocks * self.images, TRANSFER_THREADS), &transfer)
     }
 
-    fn batch(&self, Selection { records, stopped_after }: Selection) -> Batch {
+    fn batch(&self, Selection { verdicts, stopped_after }: Selection) -> Batch {
         let extent = |axis: Axis| Extent { len: axis.len as i64, stride: axis.stride as i64 };
         Batch {
             across: extent(self.view.across),
@@ -131,7 +119,7 @@ impl<'a> Launcher<'a> {
             along: extent(self.view.along),
             area: area(&self.view) as i64,
             state_stride: self.state_stride as i64,
-            records,
+            verdicts,
             stopped_after,
         }
     }
@@ -165,7 +153,6 @@ pub struct Launch<'a> {
     job: &'a Job<'a>,
     step: &'a Step,
     batch: Batch,
-    room_for_sums: &'a dyn Fn(usize) -> Result<*mut Sums>,
 }
 
 /// How a launch is cut into blocks: each takes one tile through one segment of the planes.
@@ -185,22 +172,16 @@ impl Launch<'_> {
     }
 
     /// The engine's part of a kernel's arguments, and the number of blocks.
-    pub fn pass(&self, Tiles { across, down, segment }: Tiles) -> Result<(Pass, usize)> {
+    pub fn pass(&self, Tiles { across, down, segment }: Tiles) -> (Pass, usize) {
         let (step, segments) = (self.step, self.planes.div_ceil(segment));
         let blocks = across * down * segments * self.images;
-        let checks = Checks {
-            of_blocks: (self.room_for_sums)(blocks * self.round.checks)?,
-            threshold: self.job.schedule.threshold,
-            judged_after: if step.judges { self.round.end as i32 } else { 0 },
-            count: self.round.checks as i32,
-        };
         let pass = Pass {
             batch: self.batch,
             input: step.input,
             from: step.from,
             to: step.to,
             output: step.output,
-            checks,
+            checks: step.checks,
             planes: planes(&step.planes),
             tiles_across: across as u32,
             tiles_down: down as u32,
@@ -209,6 +190,6 @@ impl Launch<'_> {
             iterations: self.round.len() as i32,
             is_last: step.is_last.into(),
         };
-        Ok((pass, blocks))
+        (pass, blocks)
     }
 }

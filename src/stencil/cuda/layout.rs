@@ -72,7 +72,7 @@ impl Layout {
     }
 
     /// The chunks of a pass that reads `from`, in the order that they must run.
-    pub fn chunks(&self, from: Side) -> impl ExactSizeIterator<Item = Range<usize>> {
+    pub fn chunks(&self, from: Side) -> impl Iterator<Item = Range<usize>> {
         let count = self.planes.div_ceil(self.chunk);
         (0..count).map(move |turn| {
             let start = self.chunk * if from == Side::High { turn } else { count - 1 - turn };

@@ -20,7 +20,7 @@ impl Launch<'_> {
     ) -> Result<()> {
         let (gpu, kernel) = (self.gpu, kernels[self.view.rank - 2]);
         let at_once = gpu.multiprocessors() * gpu.resident_blocks(kernel, MARCH_THREADS, 0)?;
-        let (pass, blocks) = self.pass(tiles(self.view, self.images, self.planes, at_once))?;
+        let (pass, blocks) = self.pass(tiles(self.view, self.images, self.planes, at_once));
         gpu.launch(kernel, Grid::new(blocks, MARCH_THREADS), &arguments(pass))
     }
 }

@@ -1,5 +1,6 @@
 //! The GPU back end: as many images at a time as fit, and a sliding window where not even one does.
 
+mod checks;
 mod launch;
 mod layout;
 mod march;

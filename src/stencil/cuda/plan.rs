@@ -6,7 +6,7 @@
 //! step needs as a halo.
 
 use super::layout::{halo, plane_floats};
-use crate::stencil::abi::CheckRecord;
+use crate::stencil::abi::PassSums;
 use crate::stencil::window::Window;
 use crate::stencil::{Stencil, View, largest};
 
@@ -121,7 +121,7 @@ impl Planner {
         let slabs = 1 + copied * self.stencil.components(self.view.rank);
         let floats = (plan.input + slabs * plan.slab) * self.view.plane()
             + (plan.state[0] + plan.state[1]) * plane_floats(self.stencil, &self.view);
-        floats * size_of::<f32>() + work.passes * size_of::<CheckRecord>()
+        floats * size_of::<f32>() + work.passes * size_of::<PassSums>()
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::checks::StopRule;
 use super::launch::{FieldPlanes, Launcher, Selection, Step};
 use super::layout::plane_floats;
 use super::plan::{Plan, Planner, Work};
@@ -14,7 +15,7 @@ use crate::array::{Input, Output};
 use crate::cpu;
 use crate::cuda::{Buffer, Gpu, Order};
 use crate::error::Result;
-use crate::stencil::abi::{CheckRecord, RingView, Verdict, stencil_export, stencil_import};
+use crate::stencil::abi::{Checks, PassSums, RingView, Verdict, stencil_export, stencil_import};
 use crate::stencil::schedule::Schedule;
 use crate::stencil::streaming::{Outcome, Sweeps};
 use crate::stencil::{Arrays, Images, Job, Round, View};
@@ -74,7 +75,9 @@ impl Sweeps for OnGpu<'_> {
         }
         let resumed: Vec<Input<f32>> = waiting.iter().map(|(_, array)| **array).collect();
 
-        let (mut rounds, mut verdict) = (self.rounds(schedule), Verdict::default());
+        let threshold = schedule.is_checked().then_some(schedule.threshold);
+        let rule = threshold.map(|threshold| StopRule::new(self.gpu, 1, threshold)).transpose()?;
+        let mut rounds = self.rounds(schedule);
         for share in cpu::split_evenly(passes, sweeps) {
             let rounds: Vec<Round> = rounds.by_ref().take(share.len()).collect();
             let (is_last, writes) = (share.end == passes, share.end == passes && must_write);
@@ -90,12 +93,7 @@ impl Sweeps for OnGpu<'_> {
                 },
                 writes,
             };
-            let records = Sweep::new(self, &rounds, ends)?.run()?;
-            for (round, record) in rounds.iter().zip(records) {
-                for back in (0..round.checks).rev() {
-                    verdict.judge(record.sums[back], round.checkpoint(back), &schedule);
-                }
-            }
+            let verdict = Sweep::new(self, &rounds, ends)?.run(rule.as_ref())?;
             if is_last || verdict.has_stopped() {
                 return Ok(Outcome {
                     verdict,
@@ -132,7 +130,7 @@ struct Sweep<'a> {
     incoming: *mut f32,
     outgoing: *mut f32,
     /// One for each round, if any is checked.
-    records: Option<Buffer<'a, CheckRecord>>,
+    sums: Buffer<'a, PassSums>,
     _memory: Buffer<'a, f32>,
 }
 
@@ -172,13 +170,12 @@ impl<'a> Sweep<'a> {
             output,
             incoming,
             outgoing,
-            records: is_checked.then(|| gpu.alloc_zeroed(rounds.len())).transpose()?,
+            sums: gpu.alloc_zeroed(if is_checked { rounds.len() } else { 0 })?,
             _memory: memory,
         })
     }
 
-    /// Returns the rounds' sums, if any is checked.
-    fn run(&self) -> Result<Vec<CheckRecord>> {
+    fn run(&self, rule: Option<&StopRule>) -> Result<Verdict> {
         let (window, last_pass) = (self.plan.window, self.rounds.len() - 1);
         // For the memory, and for queued work that may be writing the caller's arrays.
         self.gpu.wait()?;
@@ -206,7 +203,11 @@ impl<'a> Sweep<'a> {
         }
         finished.wait()?;
         self.collect(window.steps() - 1)?;
-        self.records.as_ref().map_or(Ok(Vec::new()), Buffer::fetch)
+        let Some(rule) = rule else { return Ok(Verdict::default()) };
+        for (pass, round) in self.rounds.iter().enumerate().filter(|(_, round)| round.checks > 0) {
+            rule.judge(round, self.sums.ptr().wrapping_add(pass))?;
+        }
+        Ok(rule.fetch()?[0])
     }
 
     /// Queues one pass of one step, and returns its pixel updates.
@@ -219,12 +220,11 @@ impl<'a> Sweep<'a> {
         let first_read = planes.start.saturating_sub(self.halo);
         let (starts, keeps) =
             (pass == 0 && self.ends.initial.is_empty(), !is_last || !self.ends.last.is_empty());
-        let records = self.records.as_ref().map(|it| it.ptr().wrapping_add(pass));
+        let (sums, count) = (self.sums.ptr().wrapping_add(pass), round.checks as i32);
         self.launcher.advance(&Step {
             round,
             planes: planes.clone(),
-            selection: records
-                .map_or(Selection::ALL, |records| Selection { records, stopped_after: 0 }),
+            selection: Selection::ALL,
             input: self.input.view_from(first_read),
             from: if starts { RingView::NONE } else { self.state[pass % 2].view_from(first_read) },
             to: if keeps {
@@ -234,7 +234,7 @@ impl<'a> Sweep<'a> {
             },
             output: self.output.wrapping_sub(planes.start * self.view.plane()),
             is_last: is_last && self.ends.writes,
-            judges: false,
+            checks: Checks { sums, count, ..Checks::NONE },
         })?;
         Ok(round.len() * planes.len() * self.view.plane())
     }

@@ -5,13 +5,14 @@
 
 use std::collections::BTreeSet;
 
+use super::checks::{self, StopRule};
 use super::launch::{FieldPlanes, Launcher, Selection, Step};
 use super::layout::{Layout, Side, may_overshoot};
 use crate::array::Input;
-use crate::cuda::{Buffer, Gpu, Order};
+use crate::cuda::{Gpu, Order};
 use crate::error::Result;
 use crate::mirror::Mirror;
-use crate::stencil::abi::{CheckRecord, RingView, Verdict, stencil_export, stencil_import};
+use crate::stencil::abi::{Checks, RingView, Verdict, stencil_export, stencil_import};
 use crate::stencil::{Arrays, Images, Job, Report, Round, View};
 
 const CHECKS_PER_LOOK: usize = 64;
@@ -25,7 +26,9 @@ pub fn bytes(job: &Job, view: &View, arrays: &Arrays, images: usize) -> usize {
     let mut fields = arrays.initial.iter().chain(arrays.last.iter().map(|(_, array)| &**array));
     let volumes = copies + usize::from(fields.any(is_copied)) * view.rank;
     let floats = Layout::new(job.stencil, view, images).image_floats + volumes * view.pixels();
-    images * (floats * size_of::<f32>() + size_of::<CheckRecord>())
+    images
+        * (floats * size_of::<f32>()
+            + usize::from(job.schedule.is_checked()) * checks::BYTES_PER_IMAGE)
 }
 
 pub fn run(
@@ -38,10 +41,11 @@ pub fn run(
     let (images, layout) = (reports.len(), Layout::new(job.stencil, &view, reports.len()));
     let launcher = Launcher::new(gpu, job, view, images, layout.image_floats);
     let state = gpu.alloc::<f32>(images * layout.image_floats)?;
-    let records = job.schedule.is_checked().then(|| gpu.alloc_zeroed(images)).transpose()?;
+    let threshold = job.schedule.is_checked().then_some(job.schedule.threshold);
+    let rule = threshold.map(|threshold| StopRule::new(gpu, images, threshold)).transpose()?;
     let state_on = |side| RingView::linear(state.ptr().wrapping_add(layout.offset(side)));
     let selection = |stopped_after| Selection {
-        records: records.as_ref().map_or(std::ptr::null_mut(), Buffer::ptr),
+        verdicts: rule.as_ref().map_or(std::ptr::null_mut(), StopRule::verdicts).cast_const(),
         stopped_after,
     };
     let all_planes = |field, start| FieldPlanes {
@@ -66,23 +70,25 @@ pub fn run(
         let is_last = stopped_after != 0 || round.end == job.schedule.iterations;
         let (starts, keeps) =
             (round.start == 0 && arrays.initial.is_empty(), !is_last || !arrays.last.is_empty());
-        let chunks = layout.chunks(from);
-        let count = chunks.len();
-        chunks.enumerate().try_for_each(|(index, planes)| {
+        let (verdicts, checks) = match &rule {
+            Some(rule) if stopped_after == 0 => rule.next_pass(Some(&round)),
+            _ => (selection(stopped_after).verdicts, Checks::NONE),
+        };
+        layout.chunks(from).try_for_each(|planes| {
             launcher.advance(&Step {
                 round,
                 planes,
-                selection: selection(stopped_after),
+                selection: Selection { verdicts, stopped_after },
                 input: RingView::linear(input.ptr()),
                 from: if starts { RingView::NONE } else { state_on(from) },
                 to: if keeps { state_on(from.other()) } else { RingView::NONE },
                 output: output.ptr(),
                 is_last,
-                judges: index + 1 == count,
+                checks,
             })
         })
     };
-    let ends = iterate(gpu, job, &view, records.as_ref(), reports, advance)?;
+    let ends = iterate(gpu, job, &view, rule.as_ref(), reports, advance)?;
 
     deliver_output(gpu, output, &arrays.images, view.pixels())?;
     for (field, array) in &arrays.last {
@@ -102,7 +108,7 @@ fn iterate(
     gpu: &Gpu,
     job: &Job,
     view: &View,
-    records: Option<&Buffer<CheckRecord>>,
+    rule: Option<&StopRule>,
     reports: &mut [Report],
     advance: impl Fn(Round, Side, i64) -> Result<()>,
 ) -> Result<Vec<(i64, Side)>> {
@@ -115,10 +121,10 @@ fn iterate(
         unseen.extend((round.checks > 0).then_some((round, side)));
         (side, unseen_checks) = (side.other(), unseen_checks + round.checks);
         let must_look = unseen_checks >= CHECKS_PER_LOOK || round.end == job.schedule.iterations;
-        let Some(records) = records.filter(|_| must_look) else { continue };
+        let Some(rule) = rule.filter(|_| must_look) else { continue };
 
         let mut stops = BTreeSet::new();
-        for (report, CheckRecord { verdict, .. }) in reports.iter_mut().zip(records.fetch()?) {
+        for (report, verdict) in reports.iter_mut().zip(rule.fetch()?) {
             *report = verdict.report(&job.schedule);
             stops.insert(verdict.stopped_after);
         }

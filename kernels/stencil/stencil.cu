@@ -1,5 +1,12 @@
-// Copies a field between the caller's layout and that of the state.
-#include "share.cuh"
+// The engine's own kernels. They judge the last checks, and copy a field between the caller's
+// layout and that of the state.
+#include "checks.cuh"
+
+// A warp for each image.
+extern "C" __global__ void stencil_judge(const Judgement job) {
+  follow_stream();
+  judge<MAX_CHECKS_PER_PASS>(job.verdicts, job.checks, blockIdx.x, true);
+}
 
 // A thread for each pixel of the state, padding included.
 template <bool IMPORT>
@@ -9,7 +16,7 @@ __device__ __forceinline__ void transfer(const Transfer &job) {
   const int64_t image = blockIdx.x / job.blocks_per_image;
   const int64_t index = int64_t(blockIdx.x % job.blocks_per_image) * blockDim.x + threadIdx.x;
   const int64_t place = index % batch.area, z = job.planes.start + index / batch.area;
-  if (z >= job.planes.end || !takes_part(batch, verdict_on(batch, image))) return;
+  if (z >= job.planes.end || (batch.verdicts && !takes_part(batch, batch.verdicts[image]))) return;
 
   const int64_t x = place % batch.across.len, y = place / batch.across.len;
   const bool inside = y < batch.down.len;
