@@ -150,7 +150,7 @@ impl Sweep<'_> {
 
         match status {
             RECORE_OK if recore_last_backend() == RECORE_BACKEND_CUDA => {
-                assert!(is_dispensable(failed, code), "the failure went unnoticed");
+                assert!(is_dispensable(at, code), "the failure went unnoticed");
             }
             RECORE_OK => call.assert_results(&self.on_cpu),
             RECORE_OUT_OF_MEMORY | RECORE_CUDA_ERROR if message.contains("(CUDA error") => {
@@ -171,12 +171,15 @@ impl Sweep<'_> {
     }
 }
 
-/// Whether a job can do without this call, or has another way.
-fn is_dispensable(function: &str, code: i32) -> bool {
+/// Whether a job can do without the call at this place in the log, or has another way.
+fn is_dispensable(at: usize, code: i32) -> bool {
+    let calls = driver().calls.split_off(at);
+    let function = calls[0];
     let questions = ["cuPointerGetAttributes", "cuCtxGetCurrent", "cuCtxGetId", "cuCtxGetDevice"];
     let tidying = ["cuCtxPopCurrent_v2", "cuMemFreeAsync", "cuMemFree_v2", "cuEventDestroy_v2"];
     // Without pools, each free waits first. A job that runs out of memory tries with less.
-    let frees_next = driver().calls.windows(2).any(|it| it == [function, "cuMemFree_v2"]);
+    let frees_next =
+        calls[1..].iter().find(|&&it| it != "cuGetErrorString") == Some(&"cuMemFree_v2");
     questions.contains(&function)
         || tidying.contains(&function)
         || frees_next

@@ -27,7 +27,7 @@ JOBS_THAT_WAIT = {
         picture, picture, image, **more
     ),
     "fit_box_counts": lambda image, picture, **more: np.array(
-        recore.fit_box_counts(picture[0, :8, 0] | 1)
+        recore.fit_box_counts(picture[0, :8, 0])
     ),
     "box_count": lambda image, picture, **more: recore.box_count(image, **more).counts,
 }
@@ -71,7 +71,7 @@ def capture(request, gpu_package):
 
 @pytest.fixture
 def host_arrays(noise):
-    return noise(200, 170) + 0.5, (noise(200, 170, 3) * 200).astype(np.uint8)
+    return noise(200, 170) + 0.5, (noise(200, 170, 3) * 200 + 1).astype(np.uint8)
 
 
 def test_the_first_call_of_a_process_can_be_captured(torch_cuda):
