@@ -20,10 +20,11 @@ float speckle_scale(const std::vector<float> &image) {
   return float(squares * image.size() / (sum * sum) - 1);
 }
 
-void check(int cols, int rows, dim3 grid, Form form) {
+void check(int cols, int rows, dim3 grid, Form form, float unit = 1) {
   const size_t pixels = size_t(cols) * rows, bytes = pixels * sizeof(float);
   std::vector<float> image(pixels), got(pixels), want(pixels);
   for (size_t i = 0; i < pixels; i++) image[i] = i % cols < 3 ? 0 : expf(rand() % 256 / 255.0f);
+  for (float &pixel : image) pixel *= unit;
   const float q0sqr = speckle_scale(image);
 
   float *E, *W, *N, *S, *J, *C;
@@ -47,7 +48,7 @@ void check(int cols, int rows, dim3 grid, Form form) {
   options.iterations = 1;
   options.lambda = LAMBDA;
   CHECK(recore_srad(image.data(), want.data(), cols, rows, &options) == RECORE_OK);
-  for (size_t i = 0; i < pixels; i++) CHECK_CLOSE(got[i], want[i], 2e-5);
+  for (size_t i = 0; i < pixels; i++) CHECK_CLOSE(got[i] / unit, want[i] / unit, 2e-5);
 }
 
 }  // namespace
@@ -60,5 +61,6 @@ int main() {
   check(250, 77, dim3(16, 5), RODINIA);
   for (const int blocks : {1, 4, 16, 64}) check(256, 256, dim3(blocks, blocks), WITH_BLOCK_SIZE);
   check(333, 500, dim3(8, 8), WITH_BLOCK_SIZE);
+  for (const float unit : {1e-30f, 1e38f}) check(256, 128, dim3(16, 8), RODINIA, unit);
   return 0;
 }

@@ -370,9 +370,10 @@ enum recore_status recore_srad_defaults(struct recore_srad_options *options, siz
 
 // Removes speckle from an image by speckle-reducing anisotropic diffusion.
 //
-// Pixels must be finite and not negative. To check that, a call on device memory waits for the
-// stream once, before it queues the iterations. `output` may overlap `input`, and is untouched if
-// the job is cancelled.
+// Pixels must be finite and not negative. A fill value, over 2^24 times every other value, must lie
+// more than `iterations` pixels from the region. To check that, a call on device memory waits for
+// the stream before it queues the iterations. `output` may overlap `input`, and is untouched if the
+// job is cancelled.
 enum recore_status recore_srad(const float *input,
                                float *output,
                                int64_t width,

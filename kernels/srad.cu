@@ -8,6 +8,10 @@
 //
 // Each pass also sums the region's moments. The last block to finish adds the blocks' sums in a
 // fixed order, and leaves the speckle scale for the next pass.
+//
+// WIDE is `Mapping::is_wide`.
+
+#include <type_traits>
 
 #include "common.cuh"
 #include "srad_abi.h"
@@ -27,11 +31,10 @@ struct Tile {
 
 // Each warp has one tile. Those past the last have none.
 template <typename Visit>
-__device__ __forceinline__ void with_own_tile(const Pass &pass, Visit visit) {
-  const Layout &layout = pass.layout;
+__device__ __forceinline__ void with_own_tile(const Layout &layout, bool backwards, Visit visit) {
   const unsigned warp = blockIdx.x * WARPS + threadIdx.x / WARP;
   if (warp >= layout.tiles) return;
-  const unsigned tile = pass.backwards ? layout.tiles - 1 - warp : warp;
+  const unsigned tile = backwards ? layout.tiles - 1 - warp : warp;
   const unsigned top = tile / layout.strips * layout.tile_rows;
   visit(Tile{int(tile % layout.strips * STRIP_WIDTH), int(top),
              int(min(top + layout.tile_rows, layout.height))});
@@ -39,6 +42,10 @@ __device__ __forceinline__ void with_own_tile(const Pass &pass, Visit visit) {
 
 __device__ __forceinline__ bool within(int value, unsigned first, unsigned count) {
   return unsigned(value) - first < count;
+}
+
+__device__ __forceinline__ bool within(int x, int y, const Area &area) {
+  return within(x, area.x, area.width) && within(y, area.y, area.height);
 }
 
 // Sums of deviations from a pivot, and of their squares.
@@ -82,7 +89,7 @@ __device__ __forceinline__ bool publish_statistics(const Pass &pass, Moments own
   total = block_sum(total);
   if (threadIdx.x != 0) return false;
 
-  const double area = double(pass.layout.region_width) * pass.layout.region_height;
+  const double area = double(pass.layout.region.width) * pass.layout.region.height;
   const double shift = total.sum / area, variance = total.squares / area - shift * shift;
   const double mean = pivot + shift;
   pass.state->mean = float(mean);
@@ -97,6 +104,7 @@ struct Flows {
 
 // Called by whole warps. `joined[i]` says whether pixel i and its west neighbour are both in the
 // image. Nothing flows where they are not, so the padding, which is never set, does no harm.
+template <bool WIDE>
 __device__ __forceinline__ Flows flows_into(Quad above, Quad row, Quad below,
                                             const bool (&joined)[QUAD], Speckle speckle) {
   const float beside[] = {__shfl_up_sync(ALL_LANES, row.at[QUAD - 1], 1), row.at[0], row.at[1],
@@ -111,7 +119,8 @@ __device__ __forceinline__ Flows flows_into(Quad above, Quad row, Quad below,
     // North is written as minus the row above's south, which the compiler has at hand.
     const float pixel = row.at[i];
     const Differences to = {-west[i + 1], west[i], -(pixel - above.at[i]), below.at[i] - pixel};
-    const float coefficient = coefficient_of(pixel, to, speckle);
+    const float coefficient =
+        WIDE ? coefficient_at_any_scale(pixel, to, speckle) : coefficient_of(pixel, to, speckle);
     flows.north.at[i] = coefficient * to.north;
     flows.west.at[i] = coefficient * to.west;
   }
@@ -133,13 +142,13 @@ __device__ __forceinline__ Quad after_flows(Quad row, const Flows &into, const F
 
 // Calls `visit(x, y, value)` for this thread's share of `image`, with a warp on consecutive floats.
 template <typename Visit>
-__device__ __forceinline__ void for_each_pixel(const Pass &pass, const float *image, size_t pitch,
-                                               Visit visit) {
-  with_own_tile(pass, [&](Tile tile) {
+__device__ __forceinline__ void for_each_pixel(const Layout &layout, const float *image,
+                                               size_t pitch, Visit visit) {
+  with_own_tile(layout, false, [&](Tile tile) {
     const int left = tile.left + threadIdx.x % WARP;
-    const int right = min(tile.left + STRIP_WIDTH, int(pass.layout.width));
+    const int right = min(tile.left + STRIP_WIDTH, int(layout.width));
     for (int top = tile.top; top < tile.bottom; top += SHORT_TILE) {
-      // Loads past the tile are moved inside it, so that none needs a branch and all fly at once.
+      // Loads past the tile are moved inside it, so that all can be issued without a branch.
       float values[SHORT_TILE][QUAD];
 #pragma unroll
       for (int i = 0; i < SHORT_TILE; i++) {
@@ -160,7 +169,7 @@ __device__ __forceinline__ void for_each_pixel(const Pass &pass, const float *im
 }
 
 // One iteration of one tile. Returns this lane's share of the new moments.
-template <int ROWS>
+template <int ROWS, bool WIDE>
 __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckle speckle,
                                              float pivot) {
   const Layout &layout = pass.layout;
@@ -181,46 +190,48 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
   for (int i = 0; i < ROWS; i++) ahead[i] = load_row(tile.top + 2 + i);
 
   const float rate = 0.25f * pass.lambda;
-  Flows flows = flows_into(above, row, below, joined, speckle);
-  Quad sums = {}, squares = {};
+  Flows flows = flows_into<WIDE>(above, row, below, joined, speckle);
+  // About the last mean, single precision is enough for the few values of a tile, if they fit it.
+  using Sum = std::conditional_t<WIDE, double, float>;
+  Sum sums[QUAD] = {}, squares[QUAD] = {};
 #pragma unroll
   for (int i = 0; i < ROWS; i++) {
     const int y = tile.top + i;
-    const Flows flows_below = flows_into(row, below, ahead[i], joined, speckle);
+    const Flows flows_below = flows_into<WIDE>(row, below, ahead[i], joined, speckle);
     const Quad result = after_flows(row, flows, flows_below, rate);
     if (writes && y < tile.bottom) {
       store_quad(pass.to + size_t(unsigned(y)) * layout.pitch + x, result);
     }
-    if (within(y, layout.region_y, layout.region_height)) {
+    if (within(y, layout.region.y, layout.region.height)) {
 #pragma unroll
       for (int j = 0; j < QUAD; j++) {
-        const float deviation = result.at[j] - pivot;
-        sums.at[j] += deviation;
-        squares.at[j] += deviation * deviation;
+        const Sum deviation = result.at[j] - pivot;
+        sums[j] += deviation;
+        squares[j] += deviation * deviation;
       }
     }
     row = below, below = ahead[i], flows = flows_below;
   }
 
-  // About the last mean, single precision is enough for the few values of a tile.
-  float sum = 0, square = 0;
+  Sum sum = 0, square = 0;
 #pragma unroll
   for (int i = 0; i < QUAD; i++) {
-    if (writes && within(x + i, layout.region_x, layout.region_width)) {
-      sum += sums.at[i];
-      square += squares.at[i];
+    if (writes && within(x + i, layout.region.x, layout.region.width)) {
+      sum += sums[i];
+      square += squares[i];
     }
   }
   return {sum, square};
 }
 
-template <int ROWS>
+template <int ROWS, bool WIDE>
 __device__ __forceinline__ void step(const Pass &pass) {
   follow_stream();
   const float pivot = pass.state->mean;
   const Speckle speckle = speckle_of(pass.state->q0sqr);
   Moments moments = {0, 0};
-  with_own_tile(pass, [&](Tile tile) { moments = step_tile<ROWS>(pass, tile, speckle, pivot); });
+  with_own_tile(pass.layout, pass.backwards,
+                [&](Tile tile) { moments = step_tile<ROWS, WIDE>(pass, tile, speckle, pivot); });
   publish_statistics(pass, moments, pivot);
 }
 
@@ -233,38 +244,66 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_import(const Pass 
   State &state = *pass.state;
   auto *const first_of_all = reinterpret_cast<unsigned long long *>(&state.first_refused);
   unsigned long long first_refused = 0;
-  float largest = 0;
+  float largest = 0, least = INFINITY;
   Moments moments = {0, 0};  // With no mean yet to pivot on, these need double precision.
-  for_each_pixel(pass, pass.from, layout.width, [&](int x, int y, float pixel) {
-    if (!(pixel >= 0 && pixel < INFINITY)) {
+  for_each_pixel(layout, pass.from, layout.width, [&](int x, int y, float pixel) {
+    if (!(pixel >= 0 && pixel <= pass.pixel_limit)) {
       first_refused = max(first_refused, ~(1ull * y * layout.width + x));
     }
     if (pixel > largest) largest = pixel;
+    if (pixel > 0 && pixel < least) least = pixel;
     const float value =
         mapping.log_scale == 0 ? pixel * mapping.gain : expf(pixel / mapping.log_scale);
     pass.to[size_t(y) * layout.pitch + x] = value;
-    if (within(x, layout.region_x, layout.region_width) &&
-        within(y, layout.region_y, layout.region_height)) {
-      moments += {value, double(value) * value};
-    }
+    if (within(x, y, layout.region)) moments += {value, double(value) * value};
   });
 
   if (first_refused != 0) atomicMax(first_of_all, first_refused);
-  largest = warp_max(largest);
-  // Positive floats sort as their bits do.
-  if (threadIdx.x % WARP == 0) atomicMax(&state.largest, __float_as_uint(largest));
+  largest = warp_max(largest), least = -warp_max(-least);
+  if (threadIdx.x % WARP == 0) {
+    // Positive floats sort as their bits do. Few warps find a new extreme, so most only read.
+    const unsigned top = __float_as_uint(largest), bottom = ~__float_as_uint(least);
+    if (top > __ldcg(&state.largest)) atomicMax(&state.largest, top);
+    if (bottom > __ldcg(&state.least)) atomicMax(&state.least, bottom);
+  }
   if (publish_statistics(pass, moments, 0)) {
     first_refused = __ldcg(first_of_all);
     if (first_refused != 0) state.refused_pixel = pass.from[~first_refused];
   }
 }
 
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_find_peak(const PeakSearch search) {
+  follow_stream();
+  const Layout &layout = search.layout;
+  unsigned long long first = 0;
+  float runner_up = 0;
+  for_each_pixel(layout, search.pixels, layout.width, [&](int x, int y, float pixel) {
+    if (pixel < search.largest) {
+      if (pixel > runner_up) runner_up = pixel;
+    } else if (within(x, y, search.area)) {
+      first = max(first, ~(1ull * y * layout.width + x));
+    }
+  });
+  auto *const found = reinterpret_cast<unsigned long long *>(search.found);
+  const unsigned long long bits = __float_as_uint(warp_max(runner_up));
+  if (first > __ldcg(found)) atomicMax(found, first);
+  if (threadIdx.x % WARP == 0 && bits > __ldcg(found + 1)) atomicMax(found + 1, bits);
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_short(const Pass pass) {
-  step<SHORT_TILE>(pass);
+  step<SHORT_TILE, false>(pass);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_tall(const Pass pass) {
-  step<TALL_TILE>(pass);
+  step<TALL_TILE, false>(pass);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_short_wide(const Pass pass) {
+  step<SHORT_TILE, true>(pass);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_tall_wide(const Pass pass) {
+  step<TALL_TILE, true>(pass);
 }
 
 // Clamps, so that rounding cannot make a result that would be refused as an input.
@@ -272,7 +311,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_export(const Pass 
   follow_stream();
   const Mapping &mapping = pass.mapping;
   const float loss = 1 / mapping.gain;
-  for_each_pixel(pass, pass.from, pass.layout.pitch, [&](int x, int y, float value) {
+  for_each_pixel(pass.layout, pass.from, pass.layout.pitch, [&](int x, int y, float value) {
     const float pixel = mapping.log_scale == 0 ? value * loss : logf(value) * mapping.log_scale;
     pass.to[size_t(y) * pass.layout.width + x] = fminf(fmaxf(pixel, 0.0f), mapping.largest);
   });

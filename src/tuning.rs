@@ -10,10 +10,17 @@ pub struct Tuning {
     pub box_waves: usize,
     /// With more patches than this for each multiprocessor, FGP in 2D goes in strips.
     pub fgp_patch_turns: usize,
+    /// SRAD takes tall tiles if they make at least this many waves.
+    pub srad_tall_waves: usize,
 }
 
 /// For a chip that was not measured.
-pub const DEFAULT: Tuning = Tuning { reduction_blocks: 8, box_waves: 8, fgp_patch_turns: 1 };
+pub const DEFAULT: Tuning = Tuning {
+    reduction_blocks: 8,
+    box_waves: 8,
+    fgp_patch_turns: 1,
+    srad_tall_waves: 1,
+};
 
 pub const H100: Tuning = Tuning {
     // 2% faster than 8, 16 or 40.
@@ -21,6 +28,7 @@ pub const H100: Tuning = Tuning {
     // Evens out the end of a launch: on odd shapes, 4% faster than 4.
     box_waves: 16,
     fgp_patch_turns: 3,
+    ..DEFAULT
 };
 
 /// For a compute capability, written as 90 for 9.0.

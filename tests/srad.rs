@@ -23,6 +23,11 @@ testkit::tests! {
         a_black_or_flat_region_changes_nothing,
         the_log_scale_maps_there_and_back,
         huge_and_tiny_values_are_filtered_alike,
+        a_fill_value_changes_nothing_beyond_its_reach,
+        bright_targets_anywhere_give_the_reference,
+        a_fill_value_that_can_reach_the_region_is_refused_by_position,
+        values_that_only_resemble_a_fill_value_are_filtered,
+        a_fill_value_past_the_log_scale_is_refused_by_position,
         no_steps_give_the_input,
         the_output_may_overlap_the_input,
         bad_pixels_are_refused_by_position,
@@ -30,6 +35,7 @@ testkit::tests! {
     ],
     in_place: [
         the_pair_matches_the_reference,
+        the_pair_is_right_in_any_unit_and_beside_fill_values,
         the_pair_keeps_black_and_flat_areas_finite,
         the_pair_keeps_coefficients_in_range_among_denormals,
     ],
@@ -40,6 +46,8 @@ testkit::tests! {
 /// Of the largest value.
 const TOLERANCE: f64 = 2e-5;
 const UNTOUCHED: f32 = -7.0;
+/// What files hold where they have no data. Beside pixels of 1e-30, 1 is as far off.
+const FILL_VALUES: [f32; 5] = [1.0, 1e14, 1e20, 9.969_21e36, f32::MAX];
 
 fn speckled(pixels: usize, seed: u64) -> Vec<f32> {
     let ground = |index: usize| [20.0, 90.0, 45.0][index / 37 % 3];
@@ -59,6 +67,14 @@ fn widened(image: &[f32]) -> Vec<f64> {
 
 fn tolerance(image: &[f64]) -> f64 {
     TOLERANCE * image.iter().copied().fold(0.0, f64::max)
+}
+
+/// Holds each pixel to its own size, where a share of the largest would let any result pass.
+#[track_caller]
+fn assert_each_close(got: &[f32], want: &[f64], share: f64) {
+    let ratios: Vec<_> =
+        got.iter().zip(want).map(|(&got, want)| (f64::from(got) / want) as f32).collect();
+    assert_close(&ratios, &vec![1.0; want.len()], share);
 }
 
 fn options(side: Side, iterations: i64) -> Options {
@@ -184,8 +200,95 @@ fn huge_and_tiny_values_are_filtered_alike(side: Side) {
     check(side, &[f32::MAX, 0.0, f32::MAX, f32::MAX], 2, &options(side, 5));
 }
 
+/// An iteration reaches two pixels. The taller image gets tall tiles on any GPU.
+fn a_fill_value_changes_nothing_beyond_its_reach(side: Side) {
+    let options = with_region([5, 3, 30, 20], options(side, 10));
+    let check = |height: usize, unit: f32, fills: &[f32]| {
+        let mut image: Vec<f32> = speckled(74 * height, 16).iter().map(|it| it * unit).collect();
+        let far = 74 * (height - 30);
+        let want = widened(&filtered(side, &image, 74, &options)[..far]);
+        for &fill in fills {
+            image[74 * (height - 9) + 30] = fill;
+            assert_each_close(&filtered(side, &image, 74, &options)[..far], &want, TOLERANCE);
+        }
+    };
+    for unit in [1e-37, 1e-30, 1e-18, 1e-9, 1.0, 1e15] {
+        check(80, unit, &FILL_VALUES);
+    }
+    check(60_000, 1.0, &[1e20]);
+}
+
+/// As bright as fill values, but not all alike. They lie outside the region, in it, or spread into it.
+fn bright_targets_anywhere_give_the_reference(side: Side) {
+    let places = (0..129_usize, 0..40_usize, 2..6_usize);
+    let regions = prop_oneof![1 => Just([0, 0, 130, 40]), 3 => Just([40, 10, 60, 20])];
+    let cases = (-34..30, 0..FILL_VALUES.len(), places, regions, any::<u64>());
+    for_all(60, cases, |(exponent, fill, (x, y, block), region, seed)| {
+        let unit = 10_f32.powi(exponent);
+        let mut image: Vec<f32> = speckled(130 * 40, seed).iter().map(|it| it * unit).collect();
+        for row in image.chunks_mut(130).skip(y).take(block) {
+            row[x..130.min(x + block)].fill(FILL_VALUES[fill]);
+            row[x] *= 0.5;
+        }
+        let options = with_region(region, options(side, 6));
+        let want = expected(&widened(&image), 130, &options);
+        // What is lost in the rounding of the region's mean counts as black.
+        let [x, y, columns, rows] = region.map(|it| it as usize);
+        let rows = image.chunks(130).skip(y).take(rows).flat_map(|row| &row[x..][..columns]);
+        let mean = rows.map(|&it| f64::from(it)).sum::<f64>() / (region[2] * region[3]) as f64;
+        let got = filtered(side, &image, 130, &options);
+        for (index, (&got, want)) in got.iter().zip(want).enumerate() {
+            let is_close = (f64::from(got) - want).abs() <= 1e-4 * want + 1e-6 * mean;
+            assert!(is_close, "at {index}: {got}, not {want}");
+        }
+    });
+}
+
+fn a_fill_value_that_can_reach_the_region_is_refused_by_position(side: Side) {
+    let places = prop_oneof![[0..250_usize, 0..300], [90..170_usize, 120..180]];
+    let regions = prop_oneof![1 => Just([0, 0, 250, 300]), 4 => Just([110, 140, 40, 20])];
+    let cases = (-34..5, 1..FILL_VALUES.len(), places, regions, 1..12_i64);
+    for_all(100, cases, |(exponent, fill, [x, y], region, iterations)| {
+        let (unit, fill) = (10_f32.powi(exponent), FILL_VALUES[fill]);
+        let mut image: Vec<f32> = speckled(250 * 300, 18).iter().map(|it| it * unit).collect();
+        image[y * 250 + x] = fill;
+        image[250 * 300 - 1] = fill;
+        let result = attempt(side, &image, 250, &with_region(region, options(side, iterations)));
+        let is_near = |at: usize, start: i64, len: i64| {
+            (start - iterations..start + len + iterations).contains(&(at as i64))
+        };
+        if is_near(x, region[0], region[2]) && is_near(y, region[1], region[3]) {
+            assert_refused(&format!("input is {fill:?} at x = {x}, y = {y}, and no other value"));
+            assert_refused(&format!("choose a region more than {iterations} pixels from it"));
+            assert!(result.iter().all(|&pixel| pixel == UNTOUCHED));
+        } else {
+            assert_ok(recore_last_status());
+        }
+    });
+}
+
+/// A lone point a million times brighter than the rest, and two levels of which one is nearly black.
+fn values_that_only_resemble_a_fill_value_are_filtered(side: Side) {
+    let mut point = speckled(40 * 40, 19);
+    (point[0], point[820]) = (1e-9, 2.5e8);
+    let two_levels = sector(40).iter().map(|&it| if it > 0.0 { 1.0 } else { 1e-12 }).collect();
+    for image in [point, two_levels] {
+        check(side, &image, 40, &options(side, 5));
+    }
+}
+
+fn a_fill_value_past_the_log_scale_is_refused_by_position(side: Side) {
+    let (mut image, options) = (sector(40), Options { log_scale: 255.0, ..options(side, 1) });
+    for fill in [8161.0, 1e20, f32::MAX] {
+        image[40 * 31 + 7] = fill;
+        assert_eq!(attempt(side, &image, 40, &options), [UNTOUCHED; 40 * 40]);
+        assert_refused("more than 32 times the log_scale of 255.0, at x = 7, y = 31");
+    }
+}
+
 fn no_steps_give_the_input(side: Side) {
-    let image = speckled(33 * 9, 6);
+    let mut image = speckled(33 * 9, 6);
+    image[..2].copy_from_slice(&[1e-44, f32::MAX]);
     for (iterations, lambda) in [(0, 0.5), (10, 0.0)] {
         let options = Options { lambda, log_scale: 255.0, ..options(side, iterations) };
         assert_eq!(filtered(side, &image, 33, &options), image);
@@ -386,6 +489,20 @@ fn the_pair_matches_the_reference(side: Side) {
         Pair::on(side, &speckled(width * height, seed), width, skew).check(lambda, q0sqr);
         side.assert_ran();
     });
+}
+
+fn the_pair_is_right_in_any_unit_and_beside_fill_values(side: Side) {
+    for (unit, width) in [(1e-30, 48), (1e-20, 47), (1.0, 48), (1e20, 47), (1e36, 48)] {
+        let mut image: Vec<f32> = speckled(width * 30, 17).iter().map(|it| it * unit).collect();
+        (0..).zip(FILL_VALUES).for_each(|(index, fill)| image[100 + 250 * index] = fill);
+        let pair = Pair::on(side, &image, width, 0);
+        pair.iterate(0.5, 0.125);
+        let terms = reference::terms(&widened(&image), width, 0.125);
+        let coefficients: Vec<f64> = terms.iter().map(|terms| terms[4]).collect();
+        assert_close(&pair.contents(Pair::COEFFICIENT), &coefficients, TOLERANCE);
+        let want = reference::step(&widened(&image), width, 0.5, 0.125);
+        assert_each_close(&pair.contents(Pair::IMAGE), &want, TOLERANCE);
+    }
 }
 
 fn the_pair_keeps_black_and_flat_areas_finite(side: Side) {

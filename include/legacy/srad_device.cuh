@@ -2,6 +2,7 @@
 // Apache-2.0.
 #pragma once
 
+#include <float.h>
 #include <stddef.h>
 
 namespace recore_srad_device {
@@ -32,8 +33,8 @@ __device__ __forceinline__ float reciprocal(float value) {
 #endif
 }
 
-// The paper's diffusion coefficient, multiplied through by the pixel squared so that black divides
-// nothing. Where all is flat the quotient may be 0 / 0, and fminf makes that 1.
+// The paper's diffusion coefficient, multiplied through by the pixel squared so that black is no
+// divisor. Where all is flat the quotient may be 0 / 0, and fminf makes that 1.
 __device__ __forceinline__ float coefficient_of(float pixel, Differences to, Speckle speckle) {
   const float rise = 0.25f * ((to.east + to.west) + (to.north + to.south));
   const float squares =
@@ -45,6 +46,19 @@ __device__ __forceinline__ float coefficient_of(float pixel, Differences to, Spe
   return fminf(over * reciprocal(under), 1.0f);
 }
 
+// The same for pixels of any size. A coefficient has no unit, so the five values are first brought
+// near 1. That is done by a power of two, which changes no rounding.
+__device__ __forceinline__ float coefficient_at_any_scale(float pixel, Differences to,
+                                                          Speckle speckle) {
+  const unsigned EXPONENT = 0x7f800000;
+  const float across = fmaxf(fabsf(to.east), fabsf(to.west));
+  const float down = fmaxf(fabsf(to.north), fabsf(to.south));
+  const float size = fmaxf(fmaxf(across, down), fmaxf(fabsf(pixel), FLT_MIN));
+  const float scale = __uint_as_float(EXPONENT - (__float_as_uint(size) & EXPONENT));
+  const Differences scaled = {to.east * scale, to.west * scale, to.north * scale, to.south * scale};
+  return coefficient_of(pixel * scale, scaled, speckle);
+}
+
 // The coefficients that one pixel's step needs: its own, and those of two neighbours.
 struct Coefficients {
   float own, east, south;
@@ -52,8 +66,9 @@ struct Coefficients {
 
 __device__ __forceinline__ float stepped(float pixel, Differences to, Coefficients c,
                                          float lambda) {
-  return pixel +
-         0.25f * lambda * (c.own * (to.north + to.west) + c.south * to.south + c.east * to.east);
+  // Quartered first, so that no sum overflows beside the largest float.
+  return pixel + lambda * (c.own * (0.25f * to.north + 0.25f * to.west) +
+                           c.south * (0.25f * to.south) + c.east * (0.25f * to.east));
 }
 
 // A pixel's index in a dense image, and those of its neighbours.
@@ -85,7 +100,7 @@ __device__ __forceinline__ void store_terms(Terms terms, size_t index, float pix
   terms.west[index] = to.west;
   terms.north[index] = to.north;
   terms.south[index] = to.south;
-  terms.coefficient[index] = coefficient_of(pixel, to, speckle);
+  terms.coefficient[index] = coefficient_at_any_scale(pixel, to, speckle);
 }
 
 __device__ __forceinline__ float stepped_at(const float *image, Terms terms, Site at,

@@ -21,6 +21,19 @@ pub struct Mapping {
     pub gain: f32,
     /// No result exceeds the largest pixel.
     pub largest: f32,
+    /// The values span more than their squares can, as where a fill value lies among them. Each
+    /// coefficient is then found at its own scale, and moments are summed in double precision.
+    pub is_wide: bool,
+}
+
+/// A rectangle of pixels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Area {
+    pub x: u32,
+    pub y: u32,
+    pub width: u32,
+    pub height: u32,
 }
 
 /// A working image and its region, cut into tiles that are numbered row by row.
@@ -36,10 +49,7 @@ pub struct Layout {
     pub tiles: u32,
     /// `SHORT_TILE` or `TALL_TILE`.
     pub tile_rows: u32,
-    pub region_x: u32,
-    pub region_y: u32,
-    pub region_width: u32,
-    pub region_height: u32,
+    pub region: Area,
 }
 
 /// What one kernel leaves for the next, and for the host. Starts as zeros.
@@ -51,12 +61,13 @@ pub struct State {
     pub refused_pixel: f32,
     /// The bits of the largest pixel.
     pub largest: u32,
+    /// The flipped bits of the least pixel that is not black.
+    pub least: u32,
     /// Of the region.
     pub mean: f32,
     /// Its variance / mean².
     pub q0sqr: f32,
     pub blocks_done: u32,
-    pub unused: u32,
 }
 
 /// One pass over the image. The caller's arrays are dense, and working images have the pitch.
@@ -69,9 +80,23 @@ pub struct Pass {
     pub moments: *mut f64,
     pub layout: Layout,
     pub mapping: Mapping,
+    /// See `Job::pixel_limit`.
+    pub pixel_limit: f32,
     pub lambda: f32,
     /// If not 0, tiles are taken from the last to the first.
     pub backwards: u32,
+}
+
+/// Finds a `fill::Peak` in the caller's image.
+#[repr(C)]
+pub struct PeakSearch {
+    pub pixels: *const f32,
+    /// Two zeros, which become the flipped index of the first pixel in the area, and the bits of
+    /// the runner-up.
+    pub found: *mut u64,
+    pub layout: Layout,
+    pub area: Area,
+    pub largest: f32,
 }
 
 /// Either of the original's two halves of an iteration.
@@ -92,8 +117,11 @@ pub struct Half {
 kernels! {
     file srad;
     fn srad_import(Pass);
+    fn srad_find_peak(PeakSearch);
     fn srad_step_short(Pass);
     fn srad_step_tall(Pass);
+    fn srad_step_short_wide(Pass);
+    fn srad_step_tall_wide(Pass);
     fn srad_export(Pass);
 }
 

@@ -4,31 +4,38 @@
 //! of flows is worked out once and serves two rows of pixels. Once the flows of the next row are
 //! known, a row can be overwritten. Bands see each other only through copies of their edge rows.
 
-use std::iter::Sum;
 use std::mem;
 
-use fearless_simd::{Simd, f32x16, prelude::*};
+use fearless_simd::Simd;
 
-use super::Job;
 use super::abi::Mapping;
+use super::fill::Peak;
 use super::formula::{Speckle, along_row};
-use super::mapping::{is_accepted, refusal};
+use super::mapping::Extremes;
+use super::moments::{Moments, Statistics};
+use super::{Job, Region};
 use crate::array::{Input, Output};
 use crate::cpu::{self, FloatMode};
 use crate::error::Result;
 use crate::progress::Progress;
 
-/// A band shows its neighbours its first two rows and its last.
+/// A band's neighbours read copies of its first two rows and its last.
 const EDGE_ROWS: usize = 3;
 
 pub fn run(job: &Job, input: &Input<f32>, output: &Output<f32>, progress: &Progress) -> Result<()> {
     // SAFETY: this slice is last used before the output's is made.
     let pixels = unsafe { input.as_slice() };
     let bands = Bands::new(job);
-    let mapping = Mapping::new(job, bands.largest_pixel(pixels)?)?;
+    let extremes = bands.extremes(pixels)?;
+    job.refuse_fill_value(extremes, |area| Ok(bands.find_peak(pixels, extremes.largest, area)))?;
+    let mapping = Mapping::new(job, extremes, || bands.measure::<true>(pixels, 0.0).mean);
     let mut image = cpu::zeroed(pixels.len())?;
     bands.convert(pixels, &mut image, |pixel| mapping.value_of(pixel));
-    bands.diffuse(&mut image, progress)?;
+    if mapping.is_wide {
+        bands.diffuse::<true>(&mut image, progress)?;
+    } else {
+        bands.diffuse::<false>(&mut image, progress)?;
+    }
     // SAFETY: the input's slice is no longer in use.
     bands.convert(&image, unsafe { output.as_mut_slice() }, |value| mapping.pixel_of(value));
     Ok(())
@@ -52,19 +59,37 @@ impl<'job> Bands<'job> {
         self.rows * self.job.width
     }
 
-    fn largest_pixel(&self, pixels: &[f32]) -> Result<f32> {
-        let mut largest = vec![0; self.count];
-        cpu::for_each(pixels.chunks(self.pixels()).zip(&mut largest), |(band, largest)| {
-            // Accepted pixels sort as their bits do, once -0 is 0, and all others come after them.
-            let bits = band.iter().map(|pixel| (pixel + 0.0).to_bits());
-            *largest = with_simd!(_ => bits.fold(0, u32::max));
+    fn extremes(&self, pixels: &[f32]) -> Result<Extremes> {
+        let mut parts = vec![Extremes::default(); self.count];
+        cpu::for_each(pixels.chunks(self.pixels()).zip(&mut parts), |(band, part)| {
+            // Adding 0 turns -0 into 0.
+            *part = with_simd!(_ => Extremes::of(band.iter().map(|pixel| pixel + 0.0)));
         });
-        let largest = f32::from_bits(largest.into_iter().fold(0, u32::max));
-        if is_accepted(largest) {
-            return Ok(largest);
+        let extremes = Extremes::of(parts.iter().flat_map(|part| [part.least, part.largest]));
+        let accepted = 0.0..=self.job.pixel_limit();
+        if accepted.contains(&extremes.largest) {
+            return Ok(extremes);
         }
-        let index = pixels.iter().take_while(|&&pixel| is_accepted(pixel)).count();
-        Err(refusal(self.job, index, pixels[index]))
+        let index = pixels.iter().take_while(|pixel| accepted.contains(pixel)).count();
+        Err(self.job.refusal(index, pixels[index]))
+    }
+
+    fn find_peak(&self, pixels: &[f32], largest: f32, area: &Region) -> Peak {
+        let (width, mut peaks) = (self.job.width, vec![Peak::default(); self.count]);
+        let tasks = pixels.chunks(self.pixels()).zip(&mut peaks).enumerate();
+        cpu::for_each(tasks, |(index, (band, peak))| {
+            let bits_of = |&pixel: &f32| if pixel < largest { pixel.abs().to_bits() } else { 0 };
+            let runner_up = with_simd!(_ => band.iter().map(bits_of).fold(0, u32::max));
+            let rows = (index * self.rows..).zip(band.chunks(width));
+            let first_in_area = rows.filter(|(y, _)| area.rows.contains(y)).find_map(|(y, row)| {
+                area.columns.clone().find(|&x| row[x] == largest).map(|x| y * width + x)
+            });
+            *peak = Peak { runner_up: f32::from_bits(runner_up), first_in_area };
+        });
+        Peak {
+            runner_up: peaks.iter().map(|peak| peak.runner_up).fold(0.0, f32::max),
+            first_in_area: peaks.iter().find_map(|peak| peak.first_in_area),
+        }
     }
 
     fn convert(&self, from: &[f32], to: &mut [f32], convert: impl Fn(f32) -> f32 + Sync) {
@@ -76,7 +101,8 @@ impl<'job> Bands<'job> {
         );
     }
 
-    fn diffuse(&self, image: &mut [f32], progress: &Progress) -> Result<()> {
+    /// `WIDE` is [`Mapping::is_wide`].
+    fn diffuse<const WIDE: bool>(&self, image: &mut [f32], progress: &Progress) -> Result<()> {
         progress.begin((image.len() as u64).saturating_mul(self.job.iterations as u64))?;
         let edge_len = EDGE_ROWS * self.job.width;
         let mut edges = cpu::zeroed(self.count * edge_len)?;
@@ -85,21 +111,24 @@ impl<'job> Bands<'job> {
             self.copy_edge(band, edge);
         }
         // The first measurement only finds a good pivot for the second.
-        let mut statistics = self.measure(image, self.measure(image, 0.0).mean);
+        let mut statistics = self.measure::<WIDE>(image, self.measure::<WIDE>(image, 0.0).mean);
         let mut moments = vec![Moments::default(); self.count];
         for _ in 0..self.job.iterations {
             let bands = image.chunks_mut(self.pixels()).zip(next_edges.chunks_mut(edge_len));
             let tasks = bands.zip(&mut moments).enumerate();
             cpu::try_for_each(tasks, |(index, ((band, next_edge), moments))| {
                 let mut flows = cpu::zeroed(4 * (self.job.width + 1))?;
-                let mode = FloatMode::flush_denormals();
-                *moments = with_simd!(simd => self.step(simd, index, band, &edges, &mut flows, statistics));
+                // In a wide image, denormals may be all that its faintest part has.
+                let mode = (!WIDE).then(FloatMode::flush_denormals);
+                *moments = with_simd!(simd => {
+                    self.step::<WIDE>(simd, index, band, &edges, &mut flows, statistics)
+                });
                 drop(mode);
                 self.copy_edge(band, next_edge);
                 progress.advance(band.len() as u64)
             })?;
             mem::swap(&mut edges, &mut next_edges);
-            statistics = self.statistics(&moments, statistics.mean);
+            statistics = Statistics::new(&moments, statistics.mean, self.job.region.area());
         }
         Ok(())
     }
@@ -114,9 +143,9 @@ impl<'job> Bands<'job> {
 
     /// One iteration of one band. Returns its new moments about the old mean.
     #[inline(always)]
-    fn step<S: Simd>(
+    fn step<const WIDE: bool>(
         &self,
-        simd: S,
+        simd: impl Simd,
         index: usize,
         band: &mut [f32],
         edges: &[f32],
@@ -134,44 +163,34 @@ impl<'job> Bands<'job> {
         let mut moments = Moments::default();
         let rows = band.len() / width;
         let second = band.get(width..2 * width).unwrap_or(below[0]);
-        here.find([above, &band[..width], second], speckle);
+        here.find::<WIDE>([above, &band[..width], second], speckle);
         for y in 0..rows {
             let old =
                 |y: usize| if y < rows { &band[y * width..][..width] } else { below[y - rows] };
-            next.find([old(y), old(y + 1), old(y + 2)], speckle);
+            next.find::<WIDE>([old(y), old(y + 1), old(y + 2)], speckle);
             let row = &mut band[y * width..][..width];
             here.apply(&next, rate, row);
-            moments.add(simd, self.part_in_region(index * self.rows + y, row), mean);
+            moments.add::<WIDE>(simd, self.part_in_region(index * self.rows + y, row), mean);
             mem::swap(&mut here, &mut next);
         }
         moments
     }
 
-    fn measure(&self, image: &[f32], pivot: f32) -> Statistics {
+    fn measure<const WIDE: bool>(&self, image: &[f32], pivot: f32) -> Statistics {
         let mut moments = vec![Moments::default(); self.count];
         let tasks = image.chunks(self.pixels()).zip(&mut moments).enumerate();
         cpu::for_each(tasks, |(index, (band, moments))| {
             for (y, row) in (index * self.rows..).zip(band.chunks(self.job.width)) {
-                with_simd!(simd => moments.add(simd, self.part_in_region(y, row), pivot));
+                with_simd!(simd => moments.add::<WIDE>(simd, self.part_in_region(y, row), pivot));
             }
         });
-        self.statistics(&moments, pivot)
+        Statistics::new(&moments, pivot, self.job.region.area())
     }
 
     #[inline(always)]
     fn part_in_region<'row>(&self, y: usize, row: &'row [f32]) -> &'row [f32] {
         let region = &self.job.region;
         if region.rows.contains(&y) { &row[region.columns.clone()] } else { &[] }
-    }
-
-    fn statistics(&self, moments: &[Moments], pivot: f32) -> Statistics {
-        let area = self.job.region.area() as f64;
-        let average = |of: fn(&Moments) -> f64| f64::sum(moments.iter().map(of)) / area;
-        let shift = average(|moments| moments.sum);
-        let variance = average(|moments| moments.squares) - shift * shift;
-        let mean = f64::from(pivot) + shift;
-        let q0sqr = if mean > 0.0 { (variance / (mean * mean)).min(area) } else { 0.0 };
-        Statistics { mean: mean as f32, speckle: Speckle::new(q0sqr as f32) }
     }
 }
 
@@ -189,14 +208,14 @@ impl<'a> Flows<'a> {
     }
 
     #[inline(always)]
-    fn find(&mut self, rows: [&[f32]; 3], speckle: Speckle) {
+    fn find<const WIDE: bool>(&mut self, rows: [&[f32]; 3], speckle: Speckle) {
         let width = rows[1].len();
         let (from_north, from_west) = (&mut self.north[..width], &mut self.west[..width]);
         along_row(
             rows,
             #[inline(always)]
             |x, pixel, differences @ [_, west, north, _]| {
-                let coefficient = speckle.coefficient(pixel, differences);
+                let coefficient = speckle.coefficient::<WIDE>(pixel, differences);
                 (from_north[x], from_west[x]) = (coefficient * north, coefficient * west);
             },
         );
@@ -208,40 +227,6 @@ impl<'a> Flows<'a> {
         let across = self.west.iter().zip(&self.west[1..]);
         for (pixel, ((north, south), (west, east))) in row.iter_mut().zip(down.zip(across)) {
             *pixel += rate * ((north - south) + (west - east));
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Statistics {
-    mean: f32,
-    speckle: Speckle,
-}
-
-/// Sums of deviations from a pivot near the mean, from which the variance follows without cancelling.
-#[derive(Clone, Copy, Default)]
-struct Moments {
-    sum: f64,
-    squares: f64,
-}
-
-impl Moments {
-    #[inline(always)]
-    fn add<S: Simd>(&mut self, simd: S, values: &[f32], pivot: f32) {
-        // Runs this short lose nothing that matters by being summed in single precision.
-        for run in values.chunks(1024) {
-            let (vectors, rest) = run.as_chunks::<16>();
-            let mut padded = [pivot; 16];
-            padded[..rest.len()].copy_from_slice(rest);
-            let mut sum = f32x16::load_array(simd, padded) - pivot;
-            let mut squares = sum * sum;
-            for vector in vectors {
-                let deviation = f32x16::load_array_ref(simd, vector) - pivot;
-                sum += deviation;
-                squares += deviation * deviation;
-            }
-            self.sum += f64::from(sum.reduce_sum());
-            self.squares += f64::from(squares.reduce_sum());
         }
     }
 }

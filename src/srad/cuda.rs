@@ -2,21 +2,14 @@
 
 use std::mem;
 
-use super::Job;
-use super::abi::{self, Layout, Mapping, Pass, SHORT_TILE, STRIP_WIDTH, State, TALL_TILE, THREADS};
-use super::mapping::refusal;
+use super::abi::{self, Layout, Mapping, Pass, PeakSearch, State, TALL_TILE, THREADS};
+use super::fill::Peak;
+use super::mapping::Extremes;
+use super::{Job, Region};
 use crate::array::{Input, Output};
-use crate::cuda::{Buffer, Gpu, Grid, Kernel};
-use crate::error::{Error, Kind, Result};
+use crate::cuda::{Buffer, Gpu, Kernel};
+use crate::error::Result;
 use crate::progress::Progress;
-
-const WARPS_PER_BLOCK: usize = THREADS as usize / 32;
-/// As many as fit at once, by the kernels' launch bounds.
-const BLOCKS_PER_MULTIPROCESSOR: usize = 2;
-/// Rows start on a 32-byte sector, as strips do, so no two warps write parts of one.
-const ROW_ALIGNMENT: u32 = 8;
-/// However small the image, a launch takes as long as this many pixels do.
-const PIXELS_PER_LAUNCH: usize = 1 << 20;
 
 pub fn run(
     gpu: &Gpu,
@@ -45,17 +38,14 @@ struct Passes<'a> {
 
 impl<'a> Passes<'a> {
     fn new(gpu: &'a Gpu, job: &'a Job) -> Result<Self> {
-        // Tall tiles repeat less of their neighbours' work, but there must be enough to go round.
-        let mut layout = Layout::new(job, TALL_TILE)?;
-        if layout.grid().blocks < gpu.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR {
-            layout = Layout::new(job, SHORT_TILE)?;
-        }
+        let wave = gpu.multiprocessors() * gpu.resident_blocks(abi::srad_step_tall, THREADS, 0)?;
+        let layout = Layout::plan(job, wave, gpu.tuning())?;
         Ok(Self {
             gpu,
             job,
             layout,
-            // Right for most images, and `import` sees to the others.
-            mapping: Mapping::new(job, 0.0)?,
+            // Right for most images, and `import` corrects it for the others.
+            mapping: Mapping::plain(job, 0.0),
             state: gpu.alloc_zeroed(1)?,
             moments: gpu.alloc(2 * layout.grid().blocks)?,
         })
@@ -65,7 +55,7 @@ impl<'a> Passes<'a> {
         self.gpu.alloc(self.layout.pitch as usize * self.job.height)
     }
 
-    /// Checks and maps the pixels, and measures the region. This is the job's one wait for the GPU.
+    /// Checks and maps the pixels, and measures the region. Only this waits for the GPU.
     fn import(&mut self, input: &Input<f32>) -> Result<Buffer<'a, f32>> {
         let (pixels, image) = (self.gpu.input(input)?, self.working_image()?);
         let import =
@@ -73,26 +63,41 @@ impl<'a> Passes<'a> {
         import(self)?;
         let state = self.state.fetch()?[0];
         if state.first_refused != 0 {
-            return Err(refusal(self.job, !state.first_refused as usize, state.refused_pixel));
+            return Err(self.job.refusal(!state.first_refused as usize, state.refused_pixel));
         }
-        self.mapping = Mapping::new(self.job, f32::from_bits(state.largest))?;
+        let [least, largest] = [!state.least, state.largest].map(f32::from_bits);
+        let extremes = Extremes { least, largest };
+        self.job.refuse_fill_value(extremes, |area| self.find_peak(pixels.ptr(), largest, area))?;
+        self.mapping = Mapping::new(self.job, extremes, || state.mean);
         if self.mapping.gain != 1.0 {
             import(self)?;
         }
         Ok(image)
     }
 
+    fn find_peak(&self, pixels: *const f32, largest: f32, area: &Region) -> Result<Peak> {
+        let (found, layout) = (self.gpu.alloc_zeroed(2)?, self.layout);
+        let search = PeakSearch { pixels, found: found.ptr(), layout, area: area.into(), largest };
+        self.gpu.launch(abi::srad_find_peak, layout.grid(), &search)?;
+        let found = found.fetch()?;
+        Ok(Peak {
+            first_in_area: (found[0] != 0).then_some(!found[0] as usize),
+            runner_up: f32::from_bits(found[1] as u32),
+        })
+    }
+
     fn diffuse(&self, mut image: Buffer<'a, f32>, progress: &Progress) -> Result<Buffer<'a, f32>> {
         let mut next = self.working_image()?;
-        let work = (self.job.width * self.job.height).max(PIXELS_PER_LAUNCH) as u64;
+        let work = (self.job.width * self.job.height) as u64;
         progress.begin(work.saturating_mul(self.job.iterations as u64))?;
-        let step = if self.layout.tile_rows == TALL_TILE {
-            abi::srad_step_tall
-        } else {
-            abi::srad_step_short
+        let step = match (self.layout.tile_rows, self.mapping.is_wide) {
+            (TALL_TILE, false) => abi::srad_step_tall,
+            (TALL_TILE, true) => abi::srad_step_tall_wide,
+            (_, false) => abi::srad_step_short,
+            (_, true) => abi::srad_step_short_wide,
         };
         for iteration in 0..self.job.iterations {
-            // Each pass starts where the last one ended, on what is still in the cache: 2%.
+            // Each pass starts where the last one ended, on what is still in the cache. That gains 2%.
             let backwards = iteration % 2 == 0;
             self.queue(step, image.ptr(), next.ptr(), backwards)?;
             mem::swap(&mut image, &mut next);
@@ -115,35 +120,10 @@ impl<'a> Passes<'a> {
             moments: self.moments.ptr(),
             layout: self.layout,
             mapping: self.mapping,
+            pixel_limit: self.job.pixel_limit(),
             lambda: self.job.lambda,
             backwards: backwards.into(),
         };
         self.gpu.launch(kernel, self.layout.grid(), &pass)
-    }
-}
-
-impl Layout {
-    fn new(job: &Job, tile_rows: u32) -> Result<Self> {
-        // The job's limit on a side keeps these casts whole.
-        let (width, height, region) = (job.width as u32, job.height as u32, &job.region);
-        let strips = width.div_ceil(STRIP_WIDTH);
-        let tiles = i32::try_from(u64::from(strips) * u64::from(height.div_ceil(tile_rows)))
-            .map_err(|_| Error::new(Kind::OutOfMemory, "the image is too large for any GPU"))?;
-        Ok(Self {
-            width,
-            height,
-            pitch: width.next_multiple_of(ROW_ALIGNMENT),
-            strips,
-            tiles: tiles as u32,
-            tile_rows,
-            region_x: region.columns.start as u32,
-            region_y: region.rows.start as u32,
-            region_width: region.columns.len() as u32,
-            region_height: region.rows.len() as u32,
-        })
-    }
-
-    fn grid(&self) -> Grid {
-        Grid::new((self.tiles as usize).div_ceil(WARPS_PER_BLOCK), THREADS)
     }
 }

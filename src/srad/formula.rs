@@ -17,15 +17,32 @@ impl Speckle {
     }
 
     /// The diffusion coefficient of a pixel, given what each of its neighbours exceeds it by.
-    /// This is the paper's formula multiplied through by the pixel squared, so black divides nothing.
+    /// `WIDE` is for values whose squares may not fit a float.
     #[inline(always)]
-    pub fn coefficient(self, pixel: f32, [east, west, north, south]: [f32; 4]) -> f32 {
+    pub fn coefficient<const WIDE: bool>(self, pixel: f32, differences: [f32; 4]) -> f32 {
+        if WIDE { self.at_any_scale(pixel, differences) } else { self.unscaled(pixel, differences) }
+    }
+
+    /// The paper's formula multiplied through by the pixel squared, so that black is no divisor.
+    #[inline(always)]
+    fn unscaled(self, pixel: f32, [east, west, north, south]: [f32; 4]) -> f32 {
         let rise = 0.25 * ((east + west) + (north + south));
         let squares = (east * east + west * west) + (north * north + south * south);
         let (mean, spread) = (pixel + rise, 0.5 * squares - rise * rise);
         let over = self.of_mean * mean * mean;
         let under = self.of_mean * over + self.of_spread * spread;
         if over < under { over / under } else { 1.0 }
+    }
+
+    /// A coefficient has no unit, so the five values can first be brought near 1. That is done by
+    /// a power of two, which changes no rounding.
+    #[inline(always)]
+    fn at_any_scale(self, pixel: f32, [east, west, north, south]: [f32; 4]) -> f32 {
+        const EXPONENT: u32 = f32::INFINITY.to_bits();
+        let of = |value: f32| value.to_bits() & EXPONENT;
+        let largest = of(east).max(of(west)).max(of(north).max(of(south))).max(of(pixel));
+        let scale = f32::from_bits(EXPONENT - largest.max(of(f32::MIN_POSITIVE)));
+        self.unscaled(pixel * scale, [east * scale, west * scale, north * scale, south * scale])
     }
 }
 

@@ -4,23 +4,61 @@ use std::ops::RangeInclusive;
 
 use super::Job;
 use super::abi::Mapping;
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// With its largest value in here, an image's squares and their sums fit a float with room to spare.
 const SAFE_RANGE: RangeInclusive<f32> = 1e-3..=1e14;
+/// Between values below this, the square of a difference may underflow.
+const LEAST_SAFE: f32 = 1e-12;
 /// The exponential of this is still in the safe range.
 const MAX_EXPONENT: f32 = 32.0;
+/// Four values of up to 2¹²⁵ can be added.
+const WIDE_EXPONENT: f32 = 125.0;
+
+/// Of the pixels that are not black. Zeros if all are.
+#[derive(Clone, Copy, Default)]
+pub struct Extremes {
+    pub least: f32,
+    pub largest: f32,
+}
+
+impl Extremes {
+    /// Orders floats as their bits do: first the positive ones, then infinity and NaN, then the
+    /// negative ones.
+    #[inline(always)]
+    pub fn of(pixels: impl Iterator<Item = f32>) -> Self {
+        // Taking 1 from the bits puts black last.
+        let join = |(least, largest): (u32, u32), bits: u32| {
+            (least.min(bits.wrapping_sub(1)), largest.max(bits))
+        };
+        let (least, largest) = pixels.map(f32::to_bits).fold((u32::MAX, 0), join);
+        Self { least: f32::from_bits(least.wrapping_add(1)), largest: f32::from_bits(largest) }
+    }
+
+    /// Whether differences between such pixels can be squared as they are.
+    pub fn can_be_squared(self) -> bool {
+        self.largest == 0.0 || (self.least >= LEAST_SAFE && self.largest <= *SAFE_RANGE.end())
+    }
+}
 
 impl Mapping {
-    pub fn new(job: &Job, largest: f32) -> Result<Self> {
-        let log_scale = job.log_scale;
-        require!(
-            log_scale == 0.0 || largest / log_scale <= MAX_EXPONENT,
-            "input reaches {largest:?}, more than {MAX_EXPONENT} times the log_scale of {log_scale:?}"
-        );
-        let is_safe = log_scale != 0.0 || largest == 0.0 || SAFE_RANGE.contains(&largest);
-        let exponent = if is_safe { 0.0 } else { largest.log2().clamp(-126.0, 126.0) };
-        Ok(Self { log_scale, gain: 2_f32.powi(-exponent as i32), largest })
+    /// Of pixels that need no gain.
+    pub fn plain(job: &Job, largest: f32) -> Self {
+        Self { log_scale: job.log_scale, gain: 1.0, largest, is_wide: false }
+    }
+
+    pub fn new(job: &Job, extremes: Extremes, region_mean: impl FnOnce() -> f32) -> Self {
+        let (Extremes { least, largest }, plain) = (extremes, Self::plain(job, extremes.largest));
+        if job.log_scale != 0.0 || job.iterations == 0 || largest == 0.0 {
+            return plain;
+        }
+        let power_of_two = |exponent: f32| 2_f32.powi(exponent.clamp(-126.0, 126.0) as i32);
+        let gain = if SAFE_RANGE.contains(&largest) { 1.0 } else { power_of_two(-largest.log2()) };
+        // The region shows the level that matters. Pixels lost in its rounding count as black.
+        if least * gain >= LEAST_SAFE || region_mean() * gain * f32::EPSILON >= LEAST_SAFE {
+            return Self { gain, ..plain };
+        }
+        Self { gain: power_of_two(WIDE_EXPONENT - largest.log2().ceil()), is_wide: true, ..plain }
     }
 
     #[inline(always)]
@@ -37,12 +75,25 @@ impl Mapping {
     }
 }
 
-#[inline(always)]
-pub fn is_accepted(pixel: f32) -> bool {
-    (0.0..=f32::MAX).contains(&pixel)
-}
+impl Job {
+    /// Pixels from 0 to this are accepted.
+    pub(super) fn pixel_limit(&self) -> f32 {
+        if self.log_scale == 0.0 { f32::MAX } else { (MAX_EXPONENT * self.log_scale).min(f32::MAX) }
+    }
 
-pub fn refusal(job: &Job, index: usize, pixel: f32) -> Error {
-    let (x, y) = (index % job.width, index / job.width);
-    invalid!("input is {pixel:?} at x = {x}, y = {y}, but pixels must be finite and not negative")
+    pub(super) fn position(&self, index: usize) -> String {
+        format!("x = {}, y = {}", index % self.width, index / self.width)
+    }
+
+    pub(super) fn refusal(&self, index: usize, pixel: f32) -> Error {
+        let place = self.position(index);
+        if pixel.is_finite() && pixel > 0.0 {
+            let log_scale = self.log_scale;
+            return invalid!(
+                "input reaches {pixel:?}, more than {MAX_EXPONENT} times the log_scale of \
+                 {log_scale:?}, at {place}"
+            );
+        }
+        invalid!("input is {pixel:?} at {place}, but pixels must be finite and not negative")
+    }
 }

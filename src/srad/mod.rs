@@ -5,9 +5,12 @@
 mod abi;
 mod cpu;
 mod cuda;
+mod fill;
 mod formula;
 mod mapping;
+mod moments;
 pub mod pair;
+mod tiling;
 
 use std::ops::Range;
 
@@ -19,7 +22,7 @@ use crate::progress::Progress;
 /// Lets the kernels count rows and columns in 32 bits.
 const MAX_SIDE: usize = 1 << 30;
 
-/// Where the speckle is measured: inside the image, and not empty.
+/// A rectangle inside the image, and not empty.
 pub struct Region {
     pub columns: Range<usize>,
     pub rows: Range<usize>,
@@ -34,6 +37,7 @@ impl Region {
 pub struct Job {
     pub width: usize,
     pub height: usize,
+    /// Where the speckle is measured.
     pub region: Region,
     pub iterations: usize,
     pub lambda: f32,
@@ -61,7 +65,7 @@ impl Job {
             "log_scale is {log_scale}, but must be finite and not negative"
         );
         if self.iterations == 0 || lambda == 0.0 {
-            // Nothing changes, so nor should the rounding of exp and log show.
+            // Nothing changes, so the rounding of exp and log must not show either.
             (self.iterations, self.log_scale) = (0, 0.0);
         }
         placement.run(

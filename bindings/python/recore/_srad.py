@@ -35,14 +35,15 @@ def srad(
     ----------
     image : NumPy, CuPy, PyTorch or Zarr array, or HDF5 dataset
         A 2D image. Integers keep their values. Negative and non-finite pixels are always
-        refused, so a call on a device array waits once for its stream.
+        refused, so a call on a device array waits for its stream.
     num_iter : int
         More iterations smooth more.
     time_step : float
         The size of each step, from 0 to 1.
     roi : pair of slices, optional
         The rows and columns in which the speckle is measured, such as ``np.s_[10:60, 200:250]``.
-        Best is an area that would be even without it. By default the whole image.
+        Best is an area that would be even without it. By default the whole image. A fill value,
+        such as 1e20, is refused unless it lies more than `num_iter` pixels outside it.
     log_scale : float, optional
         For a log-compressed image: filter ``exp(image / log_scale)``, and map the result back.
     channel_axis, batch_axis : int, optional

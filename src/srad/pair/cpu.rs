@@ -2,6 +2,7 @@
 
 use crate::cpu::{self, FloatMode};
 use crate::srad::formula::{Speckle, along_row};
+use crate::srad::mapping::Extremes;
 
 const PIXELS_PER_TASK: usize = 1 << 15;
 
@@ -13,10 +14,20 @@ pub fn find_terms(image: &[f32], terms: [&mut [f32]; 5], width: usize, q0sqr: f3
     });
     cpu::for_each(tasks, |(top, mut band)| {
         let _mode = FloatMode::flush_denormals();
+        let is_wide = |y: usize| {
+            let sizes = row(image, width, y).iter().map(|pixel| pixel.abs());
+            !with_simd!(_ => Extremes::of(sizes)).can_be_squared()
+        };
+        let mut wide_rows = [false, is_wide(top.saturating_sub(1)), is_wide(top)];
         for (y, start) in (top..).zip((0..band[0].len()).step_by(width)) {
+            wide_rows = [wide_rows[1], wide_rows[2], is_wide(y + 1)];
             let around = [y.saturating_sub(1), y, y + 1].map(|y| row(image, width, y));
             let terms = band.each_mut().map(|term| &mut term[start..][..width]);
-            with_simd!(_ => find_in_row(around, terms, speckle));
+            if wide_rows.contains(&true) {
+                with_simd!(_ => find_in_row::<true>(around, terms, speckle));
+            } else {
+                with_simd!(_ => find_in_row::<false>(around, terms, speckle));
+            }
         }
     });
 }
@@ -28,7 +39,7 @@ pub fn apply_terms(terms: [&[f32]; 5], image: &mut [f32], width: usize, lambda: 
         for (y, pixels) in (index * rows..).zip(band.chunks_mut(width)) {
             let (here, below) =
                 (terms.map(|term| row(term, width, y)), row(terms[4], width, y + 1));
-            with_simd!(_ => apply_in_row(here, below, pixels, 0.25 * lambda));
+            with_simd!(_ => apply_in_row(here, below, pixels, lambda));
         }
     });
 }
@@ -39,27 +50,33 @@ fn row(array: &[f32], width: usize, y: usize) -> &[f32] {
 }
 
 #[inline(always)]
-fn find_in_row(around: [&[f32]; 3], terms: [&mut [f32]; 5], speckle: Speckle) {
+fn find_in_row<const WIDE: bool>(around: [&[f32]; 3], terms: [&mut [f32]; 5], speckle: Speckle) {
     let [east, west, north, south, coefficient] = terms.map(|term| &mut term[..around[1].len()]);
     along_row(
         around,
         #[inline(always)]
         |x, pixel, differences| {
             [east[x], west[x], north[x], south[x]] = differences;
-            coefficient[x] = speckle.coefficient(pixel, differences);
+            coefficient[x] = speckle.coefficient::<WIDE>(pixel, differences);
         },
     );
 }
 
 #[inline(always)]
-fn apply_in_row(terms: [&[f32]; 5], coefficient_below: &[f32], pixels: &mut [f32], rate: f32) {
+fn apply_in_row(terms: [&[f32]; 5], coefficient_below: &[f32], pixels: &mut [f32], lambda: f32) {
     let [east, west, north, south, coefficient] = terms.map(|term| &term[..pixels.len()]);
     let (below, last) = (&coefficient_below[..pixels.len()], pixels.len() - 1);
-    let inflow = |x: usize, right: usize| {
-        coefficient[x] * (north[x] + west[x]) + below[x] * south[x] + coefficient[right] * east[x]
-    };
     for (x, pixel) in pixels[..last].iter_mut().enumerate() {
-        *pixel += rate * inflow(x, x + 1);
+        let coefficients = [coefficient[x], coefficient[x + 1], below[x]];
+        *pixel += lambda * inflow([east[x], west[x], north[x], south[x]], coefficients);
     }
-    pixels[last] += rate * inflow(last, last);
+    let coefficients = [coefficient[last], coefficient[last], below[last]];
+    pixels[last] +=
+        lambda * inflow([east[last], west[last], north[last], south[last]], coefficients);
+}
+
+/// Each difference is quartered first, so that no sum overflows beside the largest float.
+#[inline(always)]
+fn inflow([east, west, north, south]: [f32; 4], [own, of_east, of_south]: [f32; 3]) -> f32 {
+    own * (0.25 * north + 0.25 * west) + of_south * (0.25 * south) + of_east * (0.25 * east)
 }
