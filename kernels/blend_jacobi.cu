@@ -1,8 +1,8 @@
-// Jacobi steps on tiles that stay in registers.
+// Jacobi steps on tiles that stay in registers: temporal blocking.
 //
 // A block holds one channel of a tile and its halo, four columns by a few rows to a thread. Columns
-// meet through shuffles and rows through shared memory, with one barrier a step. Each step spoils
-// one more ring of the halo, so a launch takes as many steps as the halo is wide.
+// meet through shuffles and rows through shared memory, with one barrier a step. Each step makes
+// one more ring of the halo invalid, so a launch takes as many steps as the halo is wide.
 //
 // A step is five instructions a pixel: three additions in the original's order, a saturating
 // multiply-add, and a minimum. For that, values are kept divided by 256, which changes no rounding.
@@ -15,8 +15,11 @@ constexpr float UNIT = 1.0f / 256;
 constexpr float WHITE = 255 * UNIT;
 constexpr int COLUMNS = 4;
 
-__device__ __forceinline__ size_t index_of(const Jacobi &job, int channel, int x, int y) {
-  return (size_t(channel) * job.plane_height + y) * job.plane_width + x;
+// Where a pixel of the scene lies in a plane. It may be outside, as far as tiles and halos reach.
+template <bool PACKED>
+__device__ __forceinline__ size_t index_of(const Jacobi &job, int x, int y) {
+  if (PACKED) return index_in(job.plane, slot_at(job.plane, x, y), x, y);
+  return size_t(y + job.halo) * job.plane.width + (x + job.halo);
 }
 
 __device__ __forceinline__ void unpack(float4 packed, float (&line)[COLUMNS]) {
@@ -25,6 +28,21 @@ __device__ __forceinline__ void unpack(float4 packed, float (&line)[COLUMNS]) {
 
 __device__ __forceinline__ float4 pack(const float (&line)[COLUMNS]) {
   return make_float4(line[0], line[1], line[2], line[3]);
+}
+
+// Where each of ROWS rows lies in a plane, from a pixel of the scene down.
+template <bool PACKED, int ROWS>
+__device__ __forceinline__ void find_rows(const Jacobi &job, int x, int y,
+                                          size_t (&indices)[ROWS]) {
+  static_assert(ROWS <= CELL, "the rows lie in two cells at most");
+  const Slot upper = PACKED ? slot_at(job.plane, x, y) : Slot{};
+  const Slot lower = PACKED ? slot_at(job.plane, x, y + ROWS - 1) : Slot{};
+#pragma unroll
+  for (int row = 0; row < ROWS; row++) {
+    const Slot slot = unsigned(y) % CELL + row < CELL ? upper : lower;
+    indices[row] = PACKED ? index_in(job.plane, slot, x, y + row)
+                          : index_of<false>(job, x, y) + size_t(row) * job.plane.width;
+  }
 }
 
 // A thread's pixels as a set, one bit each, row by row.
@@ -39,17 +57,18 @@ struct Part {
   static constexpr int LANES = WIDTH / COLUMNS, ROWS = HEIGHT / (TILE_THREADS / LANES);
   static_assert(LANES <= WARP && ROWS * COLUMNS <= 8 * sizeof(Pixels));
   // Every thread's first and last row, for even and for odd steps.
-  using Seams = float4[2][2][TILE_THREADS];
+  using EdgeRows = float4[2][2][TILE_THREADS];
 
   float value[ROWS][COLUMNS], term[ROWS][COLUMNS], ceiling[ROWS][COLUMNS];
   Pixels inside = 0;
   // Those on each edge of the scene, which are their own neighbour on that side.
   Pixels west_edge, east_edge, north_edge, south_edge;
 
-  __device__ __forceinline__ void load(const Jacobi &job, size_t corner) {
+  __device__ __forceinline__ void load(const Jacobi &job, size_t plane,
+                                       const size_t (&rows)[ROWS]) {
 #pragma unroll
     for (int y = 0; y < ROWS; y++) {
-      const size_t at = corner + size_t(y) * job.plane_width;
+      const size_t at = plane + rows[y];
       unpack(*reinterpret_cast<const float4 *>(job.values + at), value[y]);
       const uint2 words = *reinterpret_cast<const uint2 *>(job.terms + at);
 #pragma unroll
@@ -65,7 +84,7 @@ struct Part {
   }
 
   // `x` and `y` place the part in the scene. Returns whether any pixel on an edge is solved for.
-  __device__ __forceinline__ bool find_edges(const Scene &scene, int x, int y) {
+  __device__ __forceinline__ bool find_edges(const Domain &scene, int x, int y) {
     west_edge = x == 0 ? column(0) : 0, east_edge = column(scene.width - 1 - x);
     north_edge = row(-y), south_edge = row(scene.height - 1 - y);
     return inside & (west_edge | east_edge | north_edge | south_edge);
@@ -73,18 +92,18 @@ struct Part {
 
   // What comes from beyond the tile is some other pixel of it: wrong, but within range.
   template <bool ON_EDGE>
-  __device__ __forceinline__ void step(float4 (&seams)[2][TILE_THREADS]) {
+  __device__ __forceinline__ void step(float4 (&edge_rows)[2][TILE_THREADS]) {
     float left[ROWS], right[ROWS], above[COLUMNS], below[COLUMNS];
-    seams[0][threadIdx.x] = pack(value[0]);
-    seams[1][threadIdx.x] = pack(value[ROWS - 1]);
+    edge_rows[0][threadIdx.x] = pack(value[0]);
+    edge_rows[1][threadIdx.x] = pack(value[ROWS - 1]);
 #pragma unroll
     for (int y = 0; y < ROWS; y++) {
       left[y] = __shfl_up_sync(ALL_LANES, value[y][COLUMNS - 1], 1);
       right[y] = __shfl_down_sync(ALL_LANES, value[y][0], 1);
     }
     __syncthreads();
-    unpack(seams[1][(threadIdx.x + TILE_THREADS - LANES) % TILE_THREADS], above);
-    unpack(seams[0][(threadIdx.x + LANES) % TILE_THREADS], below);
+    unpack(edge_rows[1][(threadIdx.x + TILE_THREADS - LANES) % TILE_THREADS], above);
+    unpack(edge_rows[0][(threadIdx.x + LANES) % TILE_THREADS], below);
 #pragma unroll
     for (int y = 0; y < ROWS; y++) {
 #pragma unroll
@@ -104,94 +123,113 @@ struct Part {
   }
 
   template <bool ON_EDGE>
-  __device__ __forceinline__ void take_steps(int steps, Seams &seams) {
+  __device__ __forceinline__ void take_steps(int steps, EdgeRows &edge_rows) {
 #pragma unroll 1
     for (; steps >= 2; steps -= 2) {
-      step<ON_EDGE>(seams[0]);
-      step<ON_EDGE>(seams[1]);
+      step<ON_EDGE>(edge_rows[0]);
+      step<ON_EDGE>(edge_rows[1]);
     }
-    if (steps > 0) step<ON_EDGE>(seams[0]);
+    if (steps > 0) step<ON_EDGE>(edge_rows[0]);
   }
 };
 
-template <int WIDTH, int HEIGHT>
+template <bool PACKED, int WIDTH, int HEIGHT>
 __device__ __forceinline__ void advance_tile(const Jacobi &job) {
   using Own = Part<WIDTH, HEIGHT>;
-  __shared__ typename Own::Seams seams;
-  follow_stream();
+  __shared__ typename Own::EdgeRows edge_rows;
   const unsigned tile = job.tiles ? job.tiles[blockIdx.x / 3] : blockIdx.x / 3;
-  const int left = tile % job.tiles_across * (WIDTH - 2 * job.halo);
-  const int top = tile / job.tiles_across * (HEIGHT - 2 * job.halo);
+  const int left = tile % job.tiles_across * (WIDTH - 2 * job.halo) - job.halo;
+  const int top = tile / job.tiles_across * (HEIGHT - 2 * job.halo) - job.halo;
   const int x = threadIdx.x % Own::LANES * COLUMNS, y = threadIdx.x / Own::LANES * Own::ROWS;
-  const size_t corner = index_of(job, blockIdx.x % 3, left + x, top + y);
+  const size_t plane = blockIdx.x % 3 * job.plane_len;
+  size_t rows[Own::ROWS];
+  find_rows<PACKED>(job, left + x, top + y, rows);
 
   Own part;
-  part.load(job, corner);
-  if (__syncthreads_or(part.find_edges(job.scene, left + x - job.halo, top + y - job.halo))) {
-    part.template take_steps<true>(job.steps, seams);
+  part.load(job, plane, rows);
+  if (__syncthreads_or(part.find_edges(job.scene.domain, left + x, top + y))) {
+    part.template take_steps<true>(job.steps, edge_rows);
   } else {
-    part.template take_steps<false>(job.steps, seams);
+    part.template take_steps<false>(job.steps, edge_rows);
   }
 
   if (x < job.halo || x >= WIDTH - job.halo) return;
+  find_rows<PACKED>(job, left + x, top + y, rows);  // The steps had no registers to keep them in.
 #pragma unroll
   for (int line = 0; line < Own::ROWS; line++) {
     if (y + line < job.halo || y + line >= HEIGHT - job.halo) continue;
-    float *to = job.next + corner + size_t(line) * job.plane_width;
-    *reinterpret_cast<float4 *>(to) = pack(part.value[line]);
+    if (PACKED && rows[line] < CELL) continue;  // The blank line must not change.
+    *reinterpret_cast<float4 *>(job.next + plane + rows[line]) = pack(part.value[line]);
   }
 }
 
-}  // namespace
+template <bool PACKED>
+__device__ __forceinline__ void blend_jacobi_small(const Jacobi &job) {
+  advance_tile<PACKED, SMALL_TILE_WIDTH, SMALL_TILE_HEIGHT>(job);
+}
 
-// Fills the planes. Outside the scene, pixels are fixed at zero.
-extern "C" __global__ void blend_jacobi_start(Jacobi job) {
-  follow_stream();
-  const Scene &scene = job.scene;
-  for_each_point(job.plane_width, job.plane_height, [&](int x, int y) {
-    const int2 at = make_int2(x - job.halo, y - job.halo);
+template <bool PACKED>
+__device__ __forceinline__ void blend_jacobi_large(const Jacobi &job) {
+  advance_tile<PACKED, LARGE_TILE_WIDTH, LARGE_TILE_HEIGHT>(job);
+}
+
+__device__ __forceinline__ void store_start(const Jacobi &job, size_t index, const int (&values)[3],
+                                            const int (&terms)[3]) {
+#pragma unroll
+  for (int channel = 0; channel < 3; channel++, index += job.plane_len) {
+    job.terms[index] = terms[channel];
+    job.values[index] = job.next[index] = values[channel] * UNIT;
+  }
+}
+
+// Fills the planes. Pixels that are outside the scene, or are not stored, are fixed at zero.
+template <bool PACKED>
+__device__ __forceinline__ void blend_jacobi_start(const Jacobi &job) {
+  if (PACKED && blockIdx.x == 0 && threadIdx.x < CELL) {
+    store_start(job, threadIdx.x, {0, 0, 0}, {FIXED, FIXED, FIXED});
+  }
+  const Images<PACKED> images{job.scene};
+  const Domain &scene = job.scene.domain;
+  const int margin = PACKED ? 0 : job.halo;
+  for_each_in<PACKED>(job.plane, [&](int x, int y) {
+    const int2 at = make_int2(x - margin, y - margin);
     const bool in_scene = at.x >= 0 && at.x < scene.width && at.y >= 0 && at.y < scene.height;
-    const bool inside = in_scene && is_inside(scene, at);
+    const bool inside = in_scene && images.is_inside(at);
     int values[3], terms[3];
 #pragma unroll
     for (int channel = 0; channel < 3; channel++) {
       if (inside) {
-        values[channel] = source_at(scene, at)[channel];
+        values[channel] = images.source(at)[channel];
         terms[channel] = 4 * values[channel];
 #pragma unroll
         for (int side = 0; side < 4; side++) {
-          terms[channel] -= source_at(scene, neighbour(scene, at, side))[channel];
+          terms[channel] -= images.source(images.neighbour(at, side))[channel];
         }
       } else {
-        values[channel] = in_scene ? canvas_at(scene, at)[channel] : 0;
+        values[channel] = in_scene ? images.canvas(at)[channel] : 0;
         terms[channel] = FIXED + values[channel];
       }
     }
-#pragma unroll
-    for (int channel = 0; channel < 3; channel++) {
-      const size_t index = index_of(job, channel, x, y);
-      job.terms[index] = terms[channel];
-      job.values[index] = job.next[index] = values[channel] * UNIT;
-    }
+    store_start(job, index_of<PACKED>(job, at.x, at.y), values, terms);
   });
 }
 
-extern "C" __global__ void __launch_bounds__(TILE_THREADS) blend_jacobi_small(Jacobi job) {
-  advance_tile<SMALL_TILE_WIDTH, SMALL_TILE_HEIGHT>(job);
-}
-
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) blend_jacobi_large(Jacobi job) {
-  advance_tile<LARGE_TILE_WIDTH, LARGE_TILE_HEIGHT>(job);
-}
-
-extern "C" __global__ void blend_jacobi_paint(Jacobi job) {
-  follow_stream();
-  for_each_point(job.scene.width, job.scene.height, [&](int x, int y) {
+template <bool PACKED>
+__device__ __forceinline__ void blend_jacobi_paint(const Jacobi &job) {
+  for_each_in<PACKED>(job.scene.domain, [&](int x, int y) {
+    const float *values = job.values + index_of<PACKED>(job, x, y);
     float colour[3];
 #pragma unroll
     for (int channel = 0; channel < 3; channel++) {
-      colour[channel] = job.values[index_of(job, channel, x + job.halo, y + job.halo)] / UNIT;
+      colour[channel] = values[channel * job.plane_len] / UNIT;
     }
-    paint(job.scene, make_int2(x, y), colour);
+    Images<PACKED>{job.scene}.paint(make_int2(x, y), colour);
   });
 }
+
+}  // namespace
+
+DENSE_AND_PACKED(blend_jacobi_start, Jacobi)
+DENSE_AND_PACKED(blend_jacobi_small, Jacobi, __launch_bounds__(TILE_THREADS))
+DENSE_AND_PACKED(blend_jacobi_large, Jacobi, __launch_bounds__(TILE_THREADS, 2))
+DENSE_AND_PACKED(blend_jacobi_paint, Jacobi)

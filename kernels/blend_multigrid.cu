@@ -1,6 +1,6 @@
 // The converging solver's passes; src/blend/multigrid.rs explains the method.
 //
-// A thread takes a quad of two by two cells, and works out afresh the ring of relaxed values that
+// A thread takes a quad of two by two points, and works out afresh the ring of relaxed values that
 // it needs, from the cache. So smoothing and the change of level are one pass without a barrier,
 // and one block can do all the small levels with the same code.
 // The last block of a pass that sums adds the blocks' sums in order, and updates the scalars.
@@ -8,10 +8,10 @@
 
 namespace {
 
-// Red, green and blue. The fourth lane makes a cell one 16-byte access.
+// Red, green and blue. The fourth lane makes a point one 16-byte access.
 using Colour = float4;
 
-// A cell's conductances. All are zero where nothing is solved for.
+// A point's conductances. All are zero where nothing is solved for.
 struct __align__(16) Stencil {
   float east, south, leak;
   float inverse;  // One over the sum of the leak and all four links.
@@ -42,20 +42,37 @@ __device__ __forceinline__ void divide(Colour above, Colour below, float (&ratio
   ratio[2] = below.z > 0 ? above.z / below.z : 0;
 }
 
-// A cell of a level, from which its surroundings are reached by constant offsets.
-struct Cell {
+// The first point of a square of SIDE by SIDE. Offsets from it reach that and the eight around it.
+template <bool PACKED, int SIDE = 1>
+struct Point {
   Network level;
-  ptrdiff_t pitch, index;
+  int2 at;
+  ptrdiff_t pitch, dense_index;
+  Slot slots[3][3];  // Of the nine squares. Offsets are constants, so only those in use are loaded.
 
-  __device__ __forceinline__ Cell(const Network &level, int x, int y)
-      : level(level), pitch(level.width + 2 * MARGIN), index(y * pitch + x) {}
+  __device__ __forceinline__ Point(const Network &level, int x, int y)
+      : level(level), at{x, y}, pitch(level.domain.width + 2 * MARGIN), dense_index(y * pitch + x) {
+#pragma unroll
+    for (int i = 0; i < 9; i++) {
+      if (PACKED)
+        slots[i / 3][i % 3] = slot_at(level.domain, x + (i % 3 - 1) * SIDE, y + (i / 3 - 1) * SIDE);
+    }
+  }
+
+  __device__ __forceinline__ ptrdiff_t index(int x, int y) const {
+    if (!PACKED) return dense_index + y * pitch + x;
+    // In the square's own rows, what lies beside it in the array is its neighbour, or has no link.
+    const int row = (y + SIDE) / SIDE, column = row == 1 ? 1 : (x + SIDE) / SIDE;
+    const int left = (column - 1) * SIDE;
+    return index_in(level.domain, slots[row][column], at.x + left, at.y + y) + (x - left);
+  }
 
   __device__ __forceinline__ Colour &of(Colour *array, int x = 0, int y = 0) const {
-    return array[index + y * pitch + x];
+    return array[index(x, y)];
   }
 
   __device__ __forceinline__ Stencil &stencil(int x = 0, int y = 0) const {
-    return reinterpret_cast<Stencil *>(level.stencils)[index + y * pitch + x];
+    return reinterpret_cast<Stencil *>(level.stencils)[index(x, y)];
   }
 
   __device__ __forceinline__ void connect(const float (&links)[4], float leak) const {
@@ -63,7 +80,7 @@ struct Cell {
     stencil() = Stencil{links[1], links[3], leak, total > 0 ? 1 / total : 0};
   }
 
-  // The sum of value(x, y) over the neighbours of a cell, each weighted by its link.
+  // The sum of value(x, y) over the neighbours of a point, each weighted by its link.
   template <typename Value>
   __device__ __forceinline__ Colour gather(int x, int y, Value value) const {
     const Stencil own = stencil(x, y), west = stencil(x - 1, y), north = stencil(x, y - 1);
@@ -78,11 +95,12 @@ struct Cell {
   }
 };
 
-// The red cells of a quad are (0, 0) and (1, 1). On the way up, they start from the coarser level's
-// correction.
-template <bool ASCENDING>
+// The red points of a quad are (0, 0) and (1, 1). On the way up, they start from the coarser
+// level's correction.
+template <bool PACKED, bool ASCENDING>
 struct Quad {
-  Cell corner, parent;
+  Point<PACKED, 2> corner;
+  Point<PACKED> parent;
 
   __device__ __forceinline__ Quad(const Network &fine, const Network &coarse, int x, int y)
       : corner(fine, 2 * x, 2 * y), parent(coarse, x, y) {}
@@ -109,9 +127,10 @@ struct Quad {
   }
 };
 
-// Black cells have just been solved, and a red one lacks only their inflow.
+// Restricts the residual. After smoothing it is zero at black points, and their inflow at red ones.
+template <bool PACKED>
 __device__ __forceinline__ void descend(const Network &fine, const Network &coarse, int x, int y) {
-  const Quad<false> quad(fine, coarse, x, y);
+  const Quad<PACKED, false> quad(fine, coarse, x, y);
   quad.parent.of(coarse.residual) = quad.inflow_to_red(0, 0) + quad.inflow_to_red(1, 1);
 }
 
@@ -131,20 +150,21 @@ struct Measures {
 };
 
 // Measures the residual times the correction, and the largest correction.
+template <bool PACKED>
 __device__ __forceinline__ void ascend(const Network &fine, const Network &coarse, int x, int y,
                                        Measures &measures) {
-  const Quad<true> quad(fine, coarse, x, y);
+  const Quad<PACKED, true> quad(fine, coarse, x, y);
   const Colour solved[4] = {quad.relaxed(0, 0, quad.inflow_to_red(0, 0)), quad.black(1, 0),
                             quad.black(0, 1), quad.relaxed(1, 1, quad.inflow_to_red(1, 1))};
 #pragma unroll
-  for (int cell = 0; cell < 4; cell++) {
-    const Colour value = solved[cell];
-    measures.join(quad.residual(cell % 2, cell / 2) * value,
+  for (int point = 0; point < 4; point++) {
+    const Colour value = solved[point];
+    measures.join(quad.residual(point % 2, point / 2) * value,
                   fmaxf(fmaxf(fabsf(value.x), fabsf(value.y)), fabsf(value.z)));
   }
 #pragma unroll
-  for (int cell = 0; cell < 4; cell++) {
-    quad.corner.of(fine.correction, cell % 2, cell / 2) = solved[cell];
+  for (int point = 0; point < 4; point++) {
+    quad.corner.of(fine.correction, point % 2, point / 2) = solved[point];
   }
 }
 
@@ -173,66 +193,58 @@ __device__ __forceinline__ bool join_grid(const Solver &solver, Measures &own) {
   return threadIdx.x == 0;
 }
 
-// False where the guide shows that a fine cell is empty, and so stays zero in every array.
-__device__ __forceinline__ bool may_be_solved_for(const Pair &pair, int x, int y) {
-  return !pair.guide.stencils ||
-         Cell(pair.guide, x >> GUIDE_LEVELS, y >> GUIDE_LEVELS).stencil().inverse > 0;
-}
-
-template <typename Visit>
+template <bool PACKED, typename Visit>
 __device__ __forceinline__ void for_each_quad(const Pair &pair, Visit visit) {
-  for_each_point(pair.fine.width / 2, pair.fine.height / 2, [&](int x, int y) {
-    if (may_be_solved_for(pair, 2 * x, 2 * y)) visit(x, y);
-  });
+  for_each_in<PACKED, 2>(pair.fine.domain, visit);
 }
 
-template <typename Visit>
-__device__ __forceinline__ void for_each_quad_alone(const Network &level, Visit visit) {
-  const unsigned across = level.width / 2, quads = across * (level.height / 2);
-  for (unsigned quad = threadIdx.x; quad < quads; quad += COARSE_THREADS) {
-    visit(quad % across, quad / across);
+template <bool PACKED, typename Visit>
+__device__ __forceinline__ void for_each_quad_in_block(const Domain &domain, Visit visit) {
+  if constexpr (PACKED) {
+    for_each_packed<2>(domain, threadIdx.x, COARSE_THREADS, visit);
+  } else {
+    const unsigned across = domain.width / 2, quads = across * (domain.height / 2);
+    for (unsigned quad = threadIdx.x; quad < quads; quad += COARSE_THREADS) {
+      visit(quad % across, quad / across);
+    }
   }
   __syncthreads();
 }
 
-template <typename Visit>
-__device__ __forceinline__ void for_each_cell(const Solver &solver, Visit visit) {
-  for_each_point(solver.scene.width, solver.scene.height, [&](int x, int y) {
-    if (may_be_solved_for(solver.pair, x, y)) visit(Cell(solver.pair.fine, x, y));
-  });
+template <bool PACKED, typename Visit>
+__device__ __forceinline__ void for_each_pixel(const Solver &solver, Visit visit) {
+  for_each_in<PACKED>(solver.scene.domain,
+                      [&](int x, int y) { visit(Point<PACKED>(solver.pair.fine, x, y)); });
 }
 
-}  // namespace
-
 // The finest level's stencils and right-hand side. All arrays start as zeros.
-extern "C" __global__ void blend_equations(Solver solver) {
-  follow_stream();
-  const Scene &scene = solver.scene;
-  for_each_point(scene.width, scene.height, [&](int x, int y) {
-    const int2 at = make_int2(x, y);
-    if (!is_inside(scene, at)) return;
+template <bool PACKED>
+__device__ __forceinline__ void blend_equations(const Solver &solver) {
+  const Images<PACKED> images{solver.scene};
+  for_each_pixel<PACKED>(solver, [&](const Point<PACKED> &point) {
+    const int2 at = point.at;
+    if (!images.is_inside(at)) return;
     float links[4] = {}, leak = 0;
     Colour pull = {};
 #pragma unroll
     for (int side = 0; side < 4; side++) {
-      const int2 next = neighbour(scene, at, side);
-      if (is_inside(scene, next)) {
+      const int2 next = images.neighbour(at, side);
+      if (images.is_inside(next)) {
         links[side] = !is_same(next, at);
       } else {
         leak += 1;
-        pull = pull + colour_of(canvas_at(scene, next)) - colour_of(source_at(scene, next));
+        pull = pull + colour_of(images.canvas(next)) - colour_of(images.source(next));
       }
     }
-    const Cell cell(solver.pair.fine, x, y);
-    cell.connect(links, leak);
-    cell.of(cell.level.residual) = pull;
+    point.connect(links, leak);
+    point.of(point.level.residual) = pull;
   });
 }
 
-extern "C" __global__ void blend_coarsen(Pair pair) {
-  follow_stream();
-  for_each_point(pair.fine.width / 2, pair.fine.height / 2, [&](int x, int y) {
-    const Cell quad(pair.fine, 2 * x, 2 * y);
+template <bool PACKED>
+__device__ __forceinline__ void blend_coarsen(const Pair &pair) {
+  for_each_quad<PACKED>(pair, [&](int x, int y) {
+    const Point<PACKED, 2> quad(pair.fine, 2 * x, 2 * y);
     const auto across = [&](int x) {
       return (quad.stencil(x, 0).east + quad.stencil(x, 1).east) / 2;
     };
@@ -242,39 +254,43 @@ extern "C" __global__ void blend_coarsen(Pair pair) {
     const float leak = quad.stencil(0, 0).leak + quad.stencil(1, 0).leak + quad.stencil(0, 1).leak +
                        quad.stencil(1, 1).leak;
     const float links[4] = {across(-1), across(1), down(-1), down(1)};
-    Cell(pair.coarse, x, y).connect(links, leak / (1 + leak / 4));
+    Point<PACKED>(pair.coarse, x, y).connect(links, leak / (1 + leak / 4));
   });
 }
 
-extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_descend(Pair pair) {
-  follow_stream();
-  for_each_quad(pair, [&](int x, int y) { descend(pair.fine, pair.coarse, x, y); });
+template <bool PACKED>
+__device__ __forceinline__ void blend_descend(const Pair &pair) {
+  for_each_quad<PACKED>(pair, [&](int x, int y) { descend<PACKED>(pair.fine, pair.coarse, x, y); });
 }
 
-extern "C" __global__ void __launch_bounds__(COARSE_THREADS) blend_solve_coarsest(Coarsest job) {
-  follow_stream();
+template <bool PACKED>
+__device__ __forceinline__ void blend_solve_coarsest(const Coarsest &job) {
   for (int level = 0; level < job.count - 1; level++) {
     const Network fine = job.levels[level], coarse = job.levels[level + 1];
-    for_each_quad_alone(fine, [&](int x, int y) { descend(fine, coarse, x, y); });
+    for_each_quad_in_block<PACKED>(fine.domain,
+                                   [&](int x, int y) { descend<PACKED>(fine, coarse, x, y); });
   }
   Measures unused;
   for (int level = job.count - 1; level >= 0; level--) {
     const Network fine = job.levels[level], coarse = job.levels[level + 1];
-    for_each_quad_alone(fine, [&](int x, int y) { ascend(fine, coarse, x, y, unused); });
+    for_each_quad_in_block<PACKED>(
+        fine.domain, [&](int x, int y) { ascend<PACKED>(fine, coarse, x, y, unused); });
   }
 }
 
-extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_ascend(Pair pair) {
-  follow_stream();
+template <bool PACKED>
+__device__ __forceinline__ void blend_ascend(const Pair &pair) {
   Measures unused;
-  for_each_quad(pair, [&](int x, int y) { ascend(pair.fine, pair.coarse, x, y, unused); });
+  for_each_quad<PACKED>(
+      pair, [&](int x, int y) { ascend<PACKED>(pair.fine, pair.coarse, x, y, unused); });
 }
 
-extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_ascend_finest(Solver solver) {
-  follow_stream();
+template <bool PACKED>
+__device__ __forceinline__ void blend_ascend_finest(const Solver &solver) {
   const Pair &pair = solver.pair;
   Measures measures;
-  for_each_quad(pair, [&](int x, int y) { ascend(pair.fine, pair.coarse, x, y, measures); });
+  for_each_quad<PACKED>(
+      pair, [&](int x, int y) { ascend<PACKED>(pair.fine, pair.coarse, x, y, measures); });
   if (!join_grid(solver, measures)) return;
   Scalars &scalars = *solver.scalars;
   divide(measures.sum, colour_of(scalars.energy), scalars.kept);
@@ -285,44 +301,57 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS) blend_ascend_finest(
 }
 
 // Makes the direction conjugate to the earlier ones.
-extern "C" __global__ void blend_turn(Solver solver) {
-  follow_stream();
+template <bool PACKED>
+__device__ __forceinline__ void blend_update_direction(const Solver &solver) {
   const Colour kept = colour_of(solver.scalars->kept);
-  for_each_cell(solver, [&](const Cell &cell) {
-    cell.of(solver.direction) = cell.of(cell.level.correction) + cell.of(solver.direction) * kept;
+  for_each_pixel<PACKED>(solver, [&](const Point<PACKED> &point) {
+    point.of(solver.direction) =
+        point.of(point.level.correction) + point.of(solver.direction) * kept;
   });
 }
 
 // Finds how far along the direction the minimum lies.
-extern "C" __global__ void blend_aim(Solver solver) {
-  follow_stream();
+template <bool PACKED>
+__device__ __forceinline__ void blend_find_step_length(const Solver &solver) {
   Measures curvature;
-  for_each_cell(solver, [&](const Cell &cell) {
-    curvature.join(cell.of(solver.direction) * cell.net_outflow(solver.direction), 0);
+  for_each_pixel<PACKED>(solver, [&](const Point<PACKED> &point) {
+    curvature.join(point.of(solver.direction) * point.net_outflow(solver.direction), 0);
   });
   if (!join_grid(solver, curvature)) return;
   divide(colour_of(solver.scalars->energy), curvature.sum, solver.scalars->length);
 }
 
-extern "C" __global__ void blend_move(Solver solver) {
-  follow_stream();
+template <bool PACKED>
+__device__ __forceinline__ void blend_update_solution(const Solver &solver) {
   const Colour length = colour_of(solver.scalars->length);
-  for_each_cell(solver, [&](const Cell &cell) {
-    const Colour solution = cell.of(solver.solution) + cell.of(solver.direction) * length;
+  for_each_pixel<PACKED>(solver, [&](const Point<PACKED> &point) {
+    const Colour solution = point.of(solver.solution) + point.of(solver.direction) * length;
     const Colour residual =
-        cell.of(cell.level.residual) - cell.net_outflow(solver.direction) * length;
-    cell.of(solver.solution) = solution;
-    cell.of(cell.level.residual) = residual;
+        point.of(point.level.residual) - point.net_outflow(solver.direction) * length;
+    point.of(solver.solution) = solution;
+    point.of(point.level.residual) = residual;
   });
 }
 
-extern "C" __global__ void blend_paint_solution(Solver solver) {
-  follow_stream();
-  for_each_point(solver.scene.width, solver.scene.height, [&](int x, int y) {
-    const int2 at = make_int2(x, y);
-    const Colour change = Cell(solver.pair.fine, x, y).of(solver.solution);
-    const Colour exact = colour_of(source_at(solver.scene, at)) + change;
+template <bool PACKED>
+__device__ __forceinline__ void blend_paint_solution(const Solver &solver) {
+  const Images<PACKED> images{solver.scene};
+  for_each_pixel<PACKED>(solver, [&](const Point<PACKED> &point) {
+    const Colour exact = colour_of(images.source(point.at)) + point.of(solver.solution);
     const float rounded[3] = {exact.x + 0.5f, exact.y + 0.5f, exact.z + 0.5f};
-    paint(solver.scene, at, rounded);
+    images.paint(point.at, rounded);
   });
 }
+
+}  // namespace
+
+DENSE_AND_PACKED(blend_equations, Solver)
+DENSE_AND_PACKED(blend_coarsen, Pair)
+DENSE_AND_PACKED(blend_descend, Pair, __launch_bounds__(PATCH_THREADS))
+DENSE_AND_PACKED(blend_solve_coarsest, Coarsest, __launch_bounds__(COARSE_THREADS))
+DENSE_AND_PACKED(blend_ascend, Pair, __launch_bounds__(PATCH_THREADS))
+DENSE_AND_PACKED(blend_ascend_finest, Solver, __launch_bounds__(PATCH_THREADS))
+DENSE_AND_PACKED(blend_update_direction, Solver)
+DENSE_AND_PACKED(blend_find_step_length, Solver)
+DENSE_AND_PACKED(blend_update_solution, Solver)
+DENSE_AND_PACKED(blend_paint_solution, Solver)

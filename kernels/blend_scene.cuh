@@ -1,66 +1,61 @@
-// What the blending kernels share: a walk over a rectangle, and the pixels of a scene.
+// The pixels of a scene, as all blending kernels see them.
 #pragma once
 
-#include "blend_abi.h"
-#include "common.cuh"
+#include "blend_domain.cuh"
 
-constexpr int PATCH_THREADS = PATCH_WIDTH * PATCH_HEIGHT;
-
-// Calls visit(x, y) for each point of a rectangle. Blocks take turns at its patches.
-template <typename Visit>
-__device__ __forceinline__ void for_each_point(int width, int height, Visit visit) {
-  const unsigned across = (width + PATCH_WIDTH - 1) / PATCH_WIDTH;
-  const unsigned patches = across * ((height + PATCH_HEIGHT - 1) / PATCH_HEIGHT);
-  for (unsigned patch = blockIdx.x; patch < patches; patch += gridDim.x) {
-    const int x = patch % across * PATCH_WIDTH + threadIdx.x % PATCH_WIDTH;
-    const int y = patch / across * PATCH_HEIGHT + threadIdx.x / PATCH_WIDTH;
-    if (x < width && y < height) visit(x, y);
+template <bool PACKED>
+__device__ __forceinline__ uint8_t *pixel_at(Window window, const Domain &domain, int channels,
+                                             int2 at) {
+  if (PACKED && window.pitch == 0) {
+    return window.start + index_in(domain, slot_at(domain, at.x, at.y), at.x, at.y) * channels;
   }
-}
-
-__device__ __forceinline__ uint8_t *pixel_at(Window window, int channels, int x, int y) {
-  return window.start + y * window.pitch + size_t(x) * channels;
-}
-
-__device__ __forceinline__ const uint8_t *source_at(const Scene &scene, int2 at) {
-  return pixel_at(scene.source, scene.channels, at.x, at.y);
-}
-
-__device__ __forceinline__ uint8_t *canvas_at(const Scene &scene, int2 at) {
-  return pixel_at(scene.canvas, scene.channels, at.x, at.y);
-}
-
-// The sides are west, east, north and south. Past the scene's edge, the pixel itself.
-__device__ __forceinline__ int2 neighbour(const Scene &scene, int2 at, int side) {
-  return make_int2(min(max(at.x + (side == 1) - (side == 0), 0), scene.width - 1),
-                   min(max(at.y + (side == 3) - (side == 2), 0), scene.height - 1));
+  return window.start + at.y * window.pitch + size_t(at.x) * channels;
 }
 
 __device__ __forceinline__ bool is_same(int2 a, int2 b) { return a.x == b.x && a.y == b.y; }
 
-__device__ __forceinline__ bool is_masked(const Scene &scene, int2 at) {
-  if (scene.mask.start) return *pixel_at(scene.mask, 1, at.x, at.y) != 0;
-  const uint8_t *pixel = source_at(scene, at);
-  return (pixel[0] & pixel[1] & pixel[2]) != 255;
-}
+template <bool PACKED>
+struct Images {
+  const Scene &scene;
 
-__device__ __forceinline__ bool is_inside(const Scene &scene, int2 at) {
-  bool inside = is_masked(scene, at);
-#pragma unroll
-  for (int side = 0; side < 4; side++) {
-    const int2 next = neighbour(scene, at, side);
-    inside &= is_masked(scene, next) & (scene.open_sides[side] | !is_same(next, at));
+  __device__ __forceinline__ const uint8_t *source(int2 at) const {
+    return pixel_at<PACKED>(scene.source, scene.domain, scene.channels, at);
   }
-  return inside;
-}
 
-// Clamps and truncates a colour onto the canvas, if the pixel is inside.
-__device__ __forceinline__ void paint(const Scene &scene, int2 at, const float (&colour)[3]) {
-  if (!is_inside(scene, at)) return;
-  uint8_t *pixel = canvas_at(scene, at);
-#pragma unroll
-  for (int channel = 0; channel < 3; channel++) {
-    pixel[channel] = int(fminf(fmaxf(colour[channel], 0), 255));
+  __device__ __forceinline__ uint8_t *canvas(int2 at) const {
+    return pixel_at<PACKED>(scene.canvas, scene.domain, scene.channels, at);
   }
-  if (scene.channels == 4) pixel[3] = 255;
-}
+
+  // The sides are west, east, north and south. Past the scene's edge, the pixel itself.
+  __device__ __forceinline__ int2 neighbour(int2 at, int side) const {
+    return make_int2(min(max(at.x + (side == 1) - (side == 0), 0), scene.domain.width - 1),
+                     min(max(at.y + (side == 3) - (side == 2), 0), scene.domain.height - 1));
+  }
+
+  __device__ __forceinline__ bool is_masked(int2 at) const {
+    if (scene.mask.start) return *pixel_at<PACKED>(scene.mask, scene.domain, 1, at) != 0;
+    const uint8_t *pixel = source(at);
+    return (pixel[0] & pixel[1] & pixel[2]) != 255;
+  }
+
+  __device__ __forceinline__ bool is_inside(int2 at) const {
+    bool inside = is_masked(at);
+#pragma unroll
+    for (int side = 0; side < 4; side++) {
+      const int2 next = neighbour(at, side);
+      inside &= is_masked(next) & (scene.open_sides[side] | !is_same(next, at));
+    }
+    return inside;
+  }
+
+  // Clamps and truncates a colour onto the canvas, if the pixel is inside.
+  __device__ __forceinline__ void paint(int2 at, const float (&colour)[3]) const {
+    if (!is_inside(at)) return;
+    uint8_t *pixel = canvas(at);
+#pragma unroll
+    for (int channel = 0; channel < 3; channel++) {
+      pixel[channel] = int(fminf(fmaxf(colour[channel], 0), 255));
+    }
+    if (scene.channels == 4) pixel[3] = 255;
+  }
+};

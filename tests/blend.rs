@@ -8,7 +8,7 @@ use recore::ffi::blend::*;
 use recore::ffi::common::{recore_progress, recore_status};
 use recore::ffi::legacy::cs344::your_blend;
 use recore::ffi::library::{recore_last_status, recore_set_num_threads};
-use testkit::reference::blend::Scene;
+use testkit::reference::blend::{Scene, THIN_MASKS};
 use testkit::{Array, Memory, Side, assert_close, assert_ok, assert_refused, for_all, noise};
 
 testkit::tests! {
@@ -17,7 +17,8 @@ testkit::tests! {
         jacobi_crosses_tiles_and_edges,
         converged_is_the_rounded_solution,
         awkward_masks_converge,
-        a_thin_region_in_a_large_box_converges,
+        thin_masks_give_the_reference,
+        scattered_masks_give_the_reference,
         a_large_region_is_blended_to_its_middle,
         a_region_without_a_border_keeps_the_source,
         regions_far_apart_are_each_blended,
@@ -29,6 +30,7 @@ testkit::tests! {
     once: [threads_do_not_change_the_result, bad_arguments_are_refused],
     gpu_only: [
         arrays_may_lie_anywhere,
+        a_thin_mask_converges_alike_each_time,
         host_images_of_any_size_follow_each_other,
         a_stream_is_followed,
     ],
@@ -237,10 +239,32 @@ fn awkward_masks_converge(side: Side) {
     }
 }
 
-/// Most of the box is empty, on either side of the ring and within it, and is skipped.
-fn a_thin_region_in_a_large_box_converges(side: Side) {
-    let (outer, inner) = (disc([170, 150], 165), disc([170, 150], 153));
-    assert_converges(side, &scene([341, 309], 3, |x, y| outer(x, y) && !inner(x, y)));
+/// Most of each box is not stored. The sides are no whole cells, and most masks run off them.
+fn thin_masks_give_the_reference(side: Side) {
+    for (index, (_, is_masked)) in THIN_MASKS.into_iter().enumerate() {
+        let scene = scene([701, 693], 3 + index % 2, |x, y| is_masked(x, y, 701));
+        let scene = if index % 3 == 0 { keyed(scene) } else { scene };
+        assert_same(&blend(side, &scene, 43), &scene.jacobi(43));
+        assert_converges(side, &scene);
+    }
+}
+
+/// Rectangles that meet the cells, each other and the edges in any way.
+fn scattered_masks_give_the_reference(side: Side) {
+    let edge = || prop_oneof![0..330_usize, (0..20_usize).prop_map(|cell| 16 * cell)];
+    let length = || prop_oneof![1..50_usize, Just(16), Just(32), 3..6_usize];
+    let rects = proptest::collection::vec(([edge(), edge()], [length(), length()]), 1..40);
+    let cases = ([200..330_usize, 200..330_usize], [-9..9_i64, -9..9_i64], rects, 3..=4_usize);
+    for_all(25, cases, |(size, offset, rects, channels)| {
+        let is_masked = |x: usize, y: usize| {
+            rects
+                .iter()
+                .any(|(at, len)| x.wrapping_sub(at[0]) < len[0] && y.wrapping_sub(at[1]) < len[1])
+        };
+        let scene = Scene { offset, ..scene(size, channels, is_masked) };
+        assert_same(&blend(side, &scene, 25), &scene.jacobi(25));
+        assert_converges(side, &scene);
+    });
 }
 
 /// A source that is the destination but for a constant must vanish into it.
@@ -317,7 +341,8 @@ fn progress_starts_at_zero_and_cancelling_keeps_dest(side: Side) {
 }
 
 fn threads_do_not_change_the_result() {
-    let scene = scene([400, 330], 3, disc([200, 160], 180));
+    let (blob, is_thin) = (disc([200, 160], 180), |x: usize, y: usize| (x + y) % 90 < 5);
+    let scene = scene([600, 530], 3, |x, y| blob(x, y) || is_thin(x, y));
     for iterations in [CONVERGE, 20] {
         let [one, many] = [1, 5].map(|threads| {
             assert_ok(recore_set_num_threads(threads));
@@ -357,20 +382,38 @@ fn bad_arguments_are_refused() {
     }
 }
 
+/// The first mask is stored with its whole box, the second packed, and the third in two regions.
 fn arrays_may_lie_anywhere() {
-    let scene = Scene { offset: [5, -3], ..scene([50, 40], 3, disc([25, 20], 22)) };
-    let want = scene.jacobi(10);
-    for_all(24, [0..4_usize, 0..4, 0..4, 0..4], |kinds| {
-        let call = Call::in_memory(kinds.map(|kind| Memory::ALL[kind]), Side::Gpu, &scene, 10);
-        assert_ok(call.run());
-        assert_same(&call.output(), &want);
-    });
+    let (near, far) = (disc([25, 20], 22), disc([1150, 1010], 15));
+    let scenes = [
+        scene([50, 40], 3, &near),
+        keyed(scene([250, 240], 4, |x, y| x.abs_diff(y) < 4)),
+        scene([1200, 1040], 3, |x, y| x.abs_diff(y) < 4 && x < 200 || far(x, y)),
+    ];
+    for scene in scenes.map(|scene| Scene { offset: [5, -3], ..scene }) {
+        let want = scene.jacobi(10);
+        for_all(40, [0..4_usize, 0..4, 0..4, 0..4], |kinds| {
+            let call = Call::in_memory(kinds.map(|kind| Memory::ALL[kind]), Side::Gpu, &scene, 10);
+            assert_ok(call.run());
+            assert_same(&call.output(), &want);
+        });
+    }
+}
+
+fn a_thin_mask_converges_alike_each_time() {
+    let scene = scene([2000, 1900], 3, |x, y| x.abs_diff(y) < 60 || y % 500 < 5);
+    let [first, second, from_host] =
+        [Side::Gpu, Side::Gpu, Side::GpuFromHost].map(|side| blend(side, &scene, CONVERGE));
+    assert_same(&first, &second);
+    assert_same(&first, &from_host);
+    let on_cpu = blend(Side::Cpu, &scene, CONVERGE);
+    assert!(first.iter().zip(on_cpu).all(|(gpu, cpu)| gpu.abs_diff(cpu) <= 1));
 }
 
 /// The pinned buffer is made, reused, grown, and at last too small to be used.
 fn host_images_of_any_size_follow_each_other() {
     for size in [[90, 70], [40, 30], [300, 200], [2100, 1800]] {
-        let scene = scene(size, 4, |x, y| x.min(y) % 1000 < 9);
+        let scene = scene(size, 4, |x, y| x.min(y) % 20 < 9);
         assert_same(&blend(Side::GpuFromHost, &scene, 2), &blend(Side::Cpu, &scene, 2));
     }
 }

@@ -1,33 +1,28 @@
 //! What the kernels and the Rust code must agree on.
 
-/// The mask is surveyed in square cells of this side.
+/// The mask is surveyed, and arrays are stored, in square cells of this side.
 pub const CELL: usize = 16;
 
 /// Each pixel has one term a channel for the Jacobi steps. Inside, it is the source's Laplacian,
 /// within 1020 of zero. At a fixed pixel it is this much plus the destination's value.
 pub const FIXED: i16 = 2048;
 
-/// The cells of zeros round each multigrid level, which spare its stencils all tests for an edge.
+/// The zeros round each dense multigrid level, which spare its stencils all tests for an edge.
 pub const MARGIN: usize = 2;
 
 /// A block of most kernels takes patches of this many points, a thread to each.
 pub const PATCH_WIDTH: usize = 32;
 pub const PATCH_HEIGHT: usize = 8;
 
-/// The two sizes of Jacobi tile, halo included. A halo is as wide as a launch has steps, and a
-/// multiple of four, as threads store four columns at once.
+/// The two sizes of Jacobi tile, halo included. On an H100, tiles twice as high are up to 7% slower.
 pub const LARGE_TILE_WIDTH: usize = 128;
 pub const LARGE_TILE_HEIGHT: usize = 64;
-/// On an H100, 8 and 12 are up to 7% slower, and so are tiles twice as high.
-pub const LARGE_TILE_HALO: usize = 16;
 pub const SMALL_TILE_WIDTH: usize = 64;
 pub const SMALL_TILE_HEIGHT: usize = 80;
-/// Small regions are bound by launches: 5% faster than 16.
-pub const SMALL_TILE_HALO: usize = 20;
 pub const TILE_THREADS: u32 = 256;
 
-/// One block does all multigrid levels of up to this many cells. The most come of a strip two wide.
-pub const COARSE_CELLS: usize = 4096;
+/// One block does all multigrid levels of up to this many points. A strip two wide has the most.
+pub const COARSE_POINTS: usize = 4096;
 pub const COARSE_LEVELS: usize = 13;
 pub const COARSE_THREADS: u32 = 512;
 
@@ -36,12 +31,34 @@ pub const COARSE_THREADS: u32 = 512;
 #[allow(non_camel_case_types)]
 pub type float4 = [f32; 4];
 
+/// Where a cell lies in a packed array, in lines. Zeros if it is not stored.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Slot {
+    pub first_line: u32,
+    /// From one of its rows to the next.
+    pub pitch: u32,
+}
+
+/// A rectangle of points, and which of them are stored.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Domain {
+    /// One for each cell, row by row. Null if the domain is dense, with all points stored.
+    pub slots: *const Slot,
+    /// The column and the row of each stored cell.
+    pub cells: *const u32,
+    pub cell_count: u32,
+    pub width: i32,
+    pub height: i32,
+}
+
 /// A rectangle of an image.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Window {
     pub start: *mut u8,
-    /// In bytes.
+    /// In bytes. 0 if the image is packed as its domain is.
     pub pitch: usize,
 }
 
@@ -50,12 +67,11 @@ pub struct Window {
 #[derive(Clone, Copy)]
 pub struct Scene {
     pub source: Window,
-    /// Starts at null if there is none.
+    /// Its start is null if there is none.
     pub mask: Window,
     /// Holds the destination at first, and the result at last.
     pub canvas: Window,
-    pub width: i32,
-    pub height: i32,
+    pub domain: Domain,
     pub channels: i32,
     /// See `Region::open_sides`.
     pub open_sides: [bool; 4],
@@ -71,21 +87,20 @@ pub struct Survey {
 pub struct Transfer {
     pub from: Window,
     pub to: Window,
-    pub width: i32,
-    pub height: i32,
+    pub domain: Domain,
     pub channels: i32,
 }
 
-/// Three planes of each kind, one after the other. They start `halo` pixels above and left of the
-/// scene, and reach as far as its tiles do.
+/// Three planes of each kind, one after the other. Dense ones start `halo` pixels above and left of
+/// the scene, and reach as far as its tiles do.
 #[repr(C)]
 pub struct Jacobi {
     pub scene: Scene,
     pub terms: *mut i16,
     pub values: *mut f32,
     pub next: *mut f32,
-    pub plane_width: i32,
-    pub plane_height: i32,
+    pub plane: Domain,
+    pub plane_len: usize,
     /// The numbers of the tiles to work on, counted row by row. Null for all.
     pub tiles: *const u32,
     pub tiles_across: u32,
@@ -94,27 +109,20 @@ pub struct Jacobi {
     pub steps: i32,
 }
 
-/// One multigrid level. The pointers are to its first cell inside the margin.
+/// One multigrid level. If it is dense, the pointers are to its first point inside the margin.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Network {
     pub stencils: *mut float4,
     pub residual: *mut float4,
     pub correction: *mut float4,
-    pub width: i32,
-    pub height: i32,
+    pub domain: Domain,
 }
-
-/// A cell of a guide stands for 16 by 16 of those that it guides.
-pub const GUIDE_LEVELS: usize = 4;
 
 #[repr(C)]
 pub struct Pair {
     pub fine: Network,
     pub coarse: Network,
-    /// The level `GUIDE_LEVELS` above `fine`. Passes skip what lies under its empty cells. For a
-    /// region that fills most of its box, the stencils are null.
-    pub guide: Network,
 }
 
 /// `count` levels, and one more whose correction is always zero.
@@ -153,27 +161,27 @@ pub struct Solver {
 kernels! {
     file blend;
     fn blend_survey(Survey);
-    fn blend_transfer(Transfer);
+    fn blend_transfer[_dense _packed](Transfer);
 }
 
 kernels! {
     file blend_jacobi;
-    fn blend_jacobi_start(Jacobi);
-    fn blend_jacobi_small(Jacobi);
-    fn blend_jacobi_large(Jacobi);
-    fn blend_jacobi_paint(Jacobi);
+    fn blend_jacobi_start[_dense _packed](Jacobi);
+    fn blend_jacobi_small[_dense _packed](Jacobi);
+    fn blend_jacobi_large[_dense _packed](Jacobi);
+    fn blend_jacobi_paint[_dense _packed](Jacobi);
 }
 
 kernels! {
     file blend_multigrid;
-    fn blend_equations(Solver);
-    fn blend_coarsen(Pair);
-    fn blend_descend(Pair);
-    fn blend_solve_coarsest(Coarsest);
-    fn blend_ascend(Pair);
-    fn blend_ascend_finest(Solver);
-    fn blend_turn(Solver);
-    fn blend_aim(Solver);
-    fn blend_move(Solver);
-    fn blend_paint_solution(Solver);
+    fn blend_equations[_dense _packed](Solver);
+    fn blend_coarsen[_dense _packed](Pair);
+    fn blend_descend[_dense _packed](Pair);
+    fn blend_solve_coarsest[_dense _packed](Coarsest);
+    fn blend_ascend[_dense _packed](Pair);
+    fn blend_ascend_finest[_dense _packed](Solver);
+    fn blend_update_direction[_dense _packed](Solver);
+    fn blend_find_step_length[_dense _packed](Solver);
+    fn blend_update_solution[_dense _packed](Solver);
+    fn blend_paint_solution[_dense _packed](Solver);
 }

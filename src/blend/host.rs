@@ -1,10 +1,12 @@
-//! Images in host memory. Both back ends survey, crop and paste them on the CPU.
+//! Images in host memory. Both back ends survey, pack and paste them on the CPU.
 
 use std::array;
+use std::ops::Range;
 
-use super::Job;
 use super::abi::CELL;
-use super::regions::{Coverage, Rect};
+use super::layout::{Layout, Rect};
+use super::regions::Coverage;
+use super::{Image, Job};
 use crate::cpu;
 use crate::error::Result;
 
@@ -16,18 +18,22 @@ const BYTES_PER_TASK: usize = 256 << 10;
 pub struct View<'a> {
     bytes: &'a [u8],
     pitch: usize,
-    pub row_bytes: usize,
     pub channels: usize,
 }
 
 impl<'a> View<'a> {
-    fn new(image: &'a [u8], width: usize, channels: usize, rect: Rect) -> Self {
-        let bytes = &image[(rect.y * width + rect.x) * channels..];
-        Self { bytes, pitch: width * channels, row_bytes: rect.width * channels, channels }
+    /// `rect` is a part of the window, and not empty.
+    ///
+    /// # Safety
+    /// The image is on the host, and the job's output is not written while the view lives.
+    pub unsafe fn new(image: Image<'a>, rect: Rect) -> Self {
+        // SAFETY: passed on to our caller.
+        let bytes = &unsafe { image.array.as_slice() }[image.start_of(rect)..];
+        Self { bytes, pitch: image.pitch(), channels: image.channels }
     }
 
-    pub fn row(&self, y: usize) -> &'a [u8] {
-        &self.bytes[y * self.pitch..][..self.row_bytes]
+    pub fn span(&self, y: usize, columns: Range<usize>) -> &'a [u8] {
+        &self.bytes[y * self.pitch..][columns.start * self.channels..columns.end * self.channels]
     }
 
     pub fn rgb(&self, x: usize, y: usize) -> [u8; 3] {
@@ -35,64 +41,49 @@ impl<'a> View<'a> {
         [pixel[0], pixel[1], pixel[2]]
     }
 
-    /// Copies the rectangle to a dense array of its size.
-    pub fn crop_to(&self, dense: &mut [u8]) {
-        let rows = BYTES_PER_TASK.div_ceil(self.row_bytes);
-        cpu::for_each(dense.chunks_mut(rows * self.row_bytes).enumerate(), |(task, band)| {
-            for (y, row) in (task * rows..).zip(band.chunks_mut(self.row_bytes)) {
-                row.copy_from_slice(self.row(y));
+    /// The view is of a mask, or of a source that has none.
+    pub fn is_masked(&self, x: usize, y: usize) -> bool {
+        match self.channels {
+            1 => self.bytes[y * self.pitch + x] != 0,
+            _ => self.rgb(x, y) != [255; 3],
+        }
+    }
+
+    /// The byte that such an image has where it is not masked.
+    fn blank(&self) -> u8 {
+        if self.channels == 1 { 0 } else { 255 }
+    }
+
+    /// Copies the stored pixels to an array of this layout. The others read as not masked there.
+    pub fn pack(&self, layout: &Layout, array: &mut [u8]) {
+        array[..CELL * self.channels].fill(self.blank());
+        let bands = layout.bands(BYTES_PER_TASK / self.channels, 1);
+        cpu::for_each(layout.split(array, bands), |mut band| {
+            for (y, columns) in layout.spans_in(band.rows.clone()) {
+                let packed = band.at(layout.index(columns.start, y), columns.len());
+                packed.copy_from_slice(self.span(y, columns));
             }
         });
     }
 }
 
-/// What a job's inputs hold for one rectangle of the destination.
-pub struct Scene<'a> {
-    pub source: View<'a>,
-    pub mask: Option<View<'a>>,
-    pub dest: View<'a>,
-}
-
-impl<'a> Scene<'a> {
-    /// `rect` is a part of the window, and not empty.
-    ///
-    /// # Safety
-    /// The job's output is not written while the scene lives.
-    pub unsafe fn new(job: &'a Job, rect: Rect) -> Self {
-        let Job { shape, .. } = job;
-        let of_source =
-            |image, channels| View::new(image, shape.source[0], channels, shape.in_source(rect));
-        // SAFETY: passed on to our caller.
-        unsafe {
-            Self {
-                source: of_source(job.source.as_slice(), shape.channels),
-                mask: job.mask.as_ref().map(|mask| of_source(mask.as_slice(), 1)),
-                dest: View::new(job.dest.as_slice(), shape.dest[0], shape.channels, rect),
-            }
-        }
-    }
-
-    pub fn is_masked(&self, x: usize, y: usize) -> bool {
-        self.mask.map_or_else(|| self.source.rgb(x, y) != [255; 3], |mask| mask.row(y)[x] != 0)
-    }
-}
-
-pub fn survey(job: &Job) -> Result<Coverage> {
+/// # Safety
+/// The job's mask, or its source if it has none, is on the host.
+pub unsafe fn survey(job: &Job) -> Result<Coverage> {
     let (window, [columns, rows]) = (job.shape.window(), Coverage::size(&job.shape));
     let mut cells = cpu::zeroed(columns * rows)?;
     if !cells.is_empty() {
-        // SAFETY: nothing here writes the output.
-        let scene = unsafe { Scene::new(job, window) };
-        let view = scene.mask.unwrap_or(scene.source);
-        let rows_per_task = BYTES_PER_TASK.div_ceil(CELL * view.row_bytes);
+        // SAFETY: nothing here writes the output, and our caller vouches for the rest.
+        let view = unsafe { View::new(job.mask_or_source(), window) };
+        let rows_per_task = BYTES_PER_TASK.div_ceil(CELL * window.width * view.channels);
         cpu::for_each(cells.chunks_mut(rows_per_task * columns).enumerate(), |(task, cells)| {
             for (row, cells) in (task * rows_per_task..).zip(cells.chunks_mut(columns)) {
                 let lines = row * CELL..window.height.min((row + 1) * CELL);
-                let lines = lines.map(|y| view.row(y));
+                let lines = lines.map(|y| view.span(y, 0..window.width));
                 with_simd!(_ => match view.channels {
-                    1 => survey_row::<1>(lines, 0, cells),
-                    3 => survey_row::<3>(lines, 255, cells),
-                    _ => survey_row::<4>(lines, 255, cells),
+                    1 => survey_row::<1>(lines, view.blank(), cells),
+                    3 => survey_row::<3>(lines, view.blank(), cells),
+                    _ => survey_row::<4>(lines, view.blank(), cells),
                 });
             }
         });
@@ -129,7 +120,7 @@ fn survey_row<'a, const CHANNELS: usize>(
 /// Starts the output as a copy of the destination.
 ///
 /// # Safety
-/// No [`Scene`] of the job is alive.
+/// Both are on the host, and no [`View`] of the job is alive.
 pub unsafe fn copy_dest(job: &Job) {
     if !job.is_in_place() {
         // SAFETY: the two do not overlap, and our caller holds no other slice.
@@ -137,22 +128,24 @@ pub unsafe fn copy_dest(job: &Job) {
     }
 }
 
-/// Copies a dense canvas to its place in the output.
+/// Copies a region's canvas to its place in the output.
 ///
 /// # Safety
 /// As for [`copy_dest`].
-pub unsafe fn paste(job: &Job, canvas: &[u8], rect: Rect) {
-    let channels = job.shape.channels;
-    let (pitch, row_bytes) = (job.shape.dest[0] * channels, rect.width * channels);
+pub unsafe fn paste(job: &Job, canvas: &[u8], layout: &Layout, rect: Rect) {
+    let (channels, pitch) = (job.shape.channels, job.dest().pitch());
     // SAFETY: our caller holds no other slice.
-    let output = &mut unsafe { job.output.as_mut_slice() }[rect.y * pitch..];
-    let rows = BYTES_PER_TASK.div_ceil(row_bytes);
-    cpu::for_each(
-        canvas.chunks(rows * row_bytes).zip(output.chunks_mut(rows * pitch)),
-        |(from, to)| {
-            for (from, to) in from.chunks(row_bytes).zip(to.chunks_mut(pitch)) {
-                to[rect.x * channels..][..row_bytes].copy_from_slice(from);
-            }
-        },
-    );
+    let mut rest = &mut unsafe { job.output.as_mut_slice() }[rect.y * pitch..];
+    let bands = layout.bands(BYTES_PER_TASK / channels, 1).into_iter().map(|rows| {
+        let len = rest.len().min(rows.len() * pitch);
+        (rows, rest.split_off_mut(..len).expect("it is no shorter"))
+    });
+    cpu::for_each(bands, |(rows, output)| {
+        for (y, columns) in layout.spans_in(rows.clone()) {
+            let from = layout.index(columns.start, y) * channels;
+            let to = (y - rows.start) * pitch + (rect.x + columns.start) * channels;
+            let len = columns.len() * channels;
+            output[to..][..len].copy_from_slice(&canvas[from..][..len]);
+        }
+    });
 }

@@ -4,13 +4,14 @@
 //! are *fixed* at the destination's colour. Past the destination's edge, a pixel is its own neighbour.
 //!
 //! Both back ends survey the mask, cut it into independent regions, and solve each onto a *canvas*,
-//! a copy of its part of the destination. Only then do they write the output, so a job that fails
-//! or is cancelled keeps its inputs, whichever of them the output overlaps.
+//! a copy of the cells of the destination that it covers. Only then do they write the output, so a
+//! job that fails or is cancelled keeps its inputs, whichever of them the output overlaps.
 
 mod abi;
 mod cpu;
 mod cuda;
 mod host;
+mod layout;
 mod multigrid;
 mod regions;
 
@@ -18,7 +19,8 @@ use crate::array::{Input, Output, Span};
 use crate::backend::{HostData, Placement};
 use crate::error::Result;
 use crate::progress::Progress;
-use regions::{Rect, Region};
+use layout::Rect;
+use regions::Region;
 
 /// Kernels keep coordinates in 32 bits, with room for their halos.
 const MAX_SIDE: usize = 1 << 30;
@@ -57,11 +59,27 @@ impl Shape {
         let ([x, right], [y, bottom]) = (span(0), span(1));
         Rect { x, y, width: right - x, height: bottom - y }
     }
+}
 
-    /// The pixels of the source that land on a part of the window.
-    fn in_source(&self, rect: Rect) -> Rect {
+/// One of a job's inputs.
+#[derive(Clone, Copy)]
+struct Image<'a> {
+    array: &'a Input<u8>,
+    width: usize,
+    channels: usize,
+    /// Where its first pixel lands on the destination.
+    offset: [i64; 2],
+}
+
+impl Image<'_> {
+    /// The first byte of what lands on a part of the window.
+    fn start_of(&self, rect: Rect) -> usize {
         let back = |at: usize, axis: usize| (at as i64 - self.offset[axis]) as usize;
-        Rect { x: back(rect.x, 0), y: back(rect.y, 1), ..rect }
+        back(rect.y, 1) * self.pitch() + back(rect.x, 0) * self.channels
+    }
+
+    fn pitch(&self) -> usize {
+        self.width * self.channels
     }
 }
 
@@ -134,6 +152,24 @@ impl Job {
             .collect()
     }
 
+    fn source(&self) -> Image<'_> {
+        let Shape { source: [width, _], channels, offset, .. } = self.shape;
+        Image { array: &self.source, width, channels, offset }
+    }
+
+    fn mask(&self) -> Option<Image<'_>> {
+        self.mask.as_ref().map(|array| Image { array, channels: 1, ..self.source() })
+    }
+
+    /// The image that tells what is masked.
+    fn mask_or_source(&self) -> Image<'_> {
+        self.mask().unwrap_or(self.source())
+    }
+
+    fn dest(&self) -> Image<'_> {
+        Image { array: &self.dest, width: self.shape.dest[0], offset: [0, 0], ..self.source() }
+    }
+
     fn is_in_place(&self) -> bool {
         self.output.as_ptr() == self.dest.as_ptr()
     }
@@ -142,7 +178,8 @@ impl Job {
     fn work(&self, regions: &[Region]) -> u64 {
         match self.method {
             Method::Jacobi { steps } => {
-                steps.saturating_mul(regions.iter().map(Region::covered_area).sum::<usize>() as u64)
+                let area: usize = regions.iter().map(|region| region.layout.covered_area()).sum();
+                steps.saturating_mul(area as u64)
             }
             Method::Converge { .. } => regions.iter().map(multigrid::work).sum(),
         }

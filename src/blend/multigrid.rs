@@ -3,21 +3,18 @@
 //! The unknown is the result minus the source. It is harmonic inside the mask, and equals the
 //! destination minus the source at fixed pixels. The three channels are solved side by side.
 //!
-//! Every level is a network of conductances: between neighbouring cells, and from a cell to ground
+//! Every level is a network of conductances: between neighbouring points, and from a point to ground
 //! (its *leak*), which stands for the fixed pixels next to it. That describes any mask at any scale.
-//! A coarser level joins cells two by two. Its links are the fine ones in parallel, at twice the
+//! A coarser level joins points two by two. Its links are the fine ones in parallel, at twice the
 //! length. Its leaks are the fine ones in parallel, in series with the longer way to the new centre.
 //!
 //! The smoother is one red-black Gauss-Seidel sweep from zero on the way down, and the reverse sweep
 //! on the way up, so the cycle is symmetric. The first is cheaper to repeat than to store: going down
 //! writes only the coarser residual, and going up only the level's own correction.
 //!
-//! Arrays cover the region's whole box, but cells with nothing to solve stay zero in all of them, so
-//! the passes skip the empty parts.
+//! Each level stores only the cells that lie over the mask. Points with nothing to solve stay zero in
+//! all arrays.
 
-use std::iter;
-
-use super::abi::MARGIN;
 use super::regions::Region;
 use crate::error::{Error, Kind, Result};
 use crate::progress::Progress;
@@ -27,34 +24,6 @@ const USUAL_ITERATIONS: u64 = 10;
 const MAX_ITERATIONS: u64 = 200;
 /// Single precision resolves a grey level no finer.
 const LEAST_TOLERANCE: f32 = 1e-5;
-
-/// The size of one level, rounded up to whole blocks of two by two.
-#[derive(Clone, Copy)]
-pub struct Level {
-    pub width: usize,
-    pub height: usize,
-}
-
-impl Level {
-    /// From the region's own pixels down to a single cell.
-    pub fn all(region: &Region) -> Vec<Self> {
-        let halve =
-            |&size: &[usize; 2]| (size != [1, 1]).then(|| size.map(|side| side.div_ceil(2)));
-        iter::successors(Some([region.rect.width, region.rect.height]), halve)
-            .map(|size| size.map(|side| side.next_multiple_of(2)))
-            .map(|[width, height]| Self { width, height })
-            .collect()
-    }
-
-    pub fn pitch(&self) -> usize {
-        self.width + 2 * MARGIN
-    }
-
-    /// The cells of an array, margins included.
-    pub fn cells(&self) -> usize {
-        self.pitch() * (self.height + 2 * MARGIN)
-    }
-}
 
 /// A back end's passes over one region's levels.
 pub trait Passes {
@@ -77,7 +46,7 @@ pub trait Passes {
 }
 
 pub fn work(region: &Region) -> u64 {
-    USUAL_ITERATIONS * region.rect.area() as u64
+    USUAL_ITERATIONS * region.layout.covered_area() as u64
 }
 
 pub fn solve(
@@ -96,7 +65,7 @@ pub fn solve(
             return progress.advance(uncounted);
         }
         passes.step()?;
-        let done = uncounted.min(region.rect.area() as u64);
+        let done = uncounted.min(work(region) / USUAL_ITERATIONS);
         uncounted -= done;
         progress.advance(done)?;
     }

@@ -4,22 +4,20 @@ use std::ops::Range;
 
 use super::Shape;
 use super::abi::CELL;
+use super::layout::{Layout, Rect};
+use crate::error::Result;
 
 /// Each round of cuts reads every cell once, so a bound on the rounds keeps the cost linear.
 const MAX_ROUNDS: usize = 8;
 
-#[derive(Clone, Copy)]
-pub struct Rect {
-    pub x: usize,
-    pub y: usize,
-    pub width: usize,
-    pub height: usize,
-}
-
-impl Rect {
-    pub fn area(&self) -> usize {
-        self.width * self.height
-    }
+pub struct Region {
+    /// In the destination.
+    pub rect: Rect,
+    /// Of its arrays.
+    pub layout: Layout,
+    /// Which sides are the destination's own: west, east, north, south. Past any other side,
+    /// nothing is masked.
+    pub open_sides: [bool; 4],
 }
 
 /// Which cells of the window hold a masked pixel.
@@ -41,7 +39,7 @@ impl Coverage {
 
     /// Boxes round all masked pixels, none touching another. Solving one more box is taken to cost
     /// as much as `overhead` pixels, so smaller gaps are not cut out.
-    pub fn regions(&self, overhead: usize) -> Vec<Region<'_>> {
+    pub fn regions(&self, overhead: usize) -> Result<Vec<Region>> {
         let mut blocks = vec![Self::size(&self.shape).map(|cells| 0..cells)];
         for _ in 0..MAX_ROUNDS {
             let before = blocks.len();
@@ -80,55 +78,46 @@ impl Coverage {
         rows.clone().map(move |row| &self.cells[row * pitch..][columns.clone()])
     }
 
-    fn region(&self, block: Block) -> Region<'_> {
-        let (window, [columns, rows]) = (self.shape.window(), &block);
+    fn region(&self, [columns, rows]: Block) -> Result<Region> {
+        let (window, [pitch, _]) = (self.shape.window(), Self::size(&self.shape));
         let (left, top) = (columns.start * CELL, rows.start * CELL);
-        let rect = Rect {
-            x: window.x + left,
-            y: window.y + top,
-            width: (columns.end * CELL).min(window.width) - left,
-            height: (rows.end * CELL).min(window.height) - top,
-        };
-        Region { rect, coverage: self, block }
+        let (x, y) = (window.x + left, window.y + top);
+        let width = (columns.end * CELL).min(window.width) - left;
+        let height = (rows.end * CELL).min(window.height) - top;
+        let cells = &self.cells[rows.start * pitch + columns.start..];
+        let [right, bottom] = self.shape.dest;
+        Ok(Region {
+            rect: Rect { x, y, width, height },
+            layout: Layout::new([width, height], |column, row| cells[row * pitch + column] != 0)?,
+            open_sides: [x == 0, x + width == right, y == 0, y + height == bottom],
+        })
     }
 }
 
-pub struct Region<'a> {
-    /// In the destination.
-    pub rect: Rect,
-    coverage: &'a Coverage,
-    block: Block,
-}
+#[cfg(test)]
+mod tests {
+    use plankit::for_all;
 
-impl Region<'_> {
-    /// Which sides are the destination's own: west, east, north, south. Past any other side,
-    /// nothing is masked.
-    pub fn open_sides(&self) -> [bool; 4] {
-        let (Rect { x, y, width, height }, [right, bottom]) = (self.rect, self.coverage.shape.dest);
-        [x == 0, x + width == right, y == 0, y + height == bottom]
-    }
+    use super::*;
+    use crate::blend::layout::tests::{any_cells, layout_of, stored_points};
 
-    /// The pixels in covered cells.
-    pub fn covered_area(&self) -> usize {
-        self.covered_in(Rect { x: 0, y: 0, ..self.rect })
-    }
-
-    /// The same for the cells that a tile touches. It is placed relative to the region.
-    pub fn covered_in(&self, tile: Rect) -> usize {
-        let cells = |axis: usize, start: usize, len: usize| {
-            let Range { start: first, end } = self.block[axis];
-            first + start / CELL..end.min(first + (start + len).div_ceil(CELL))
-        };
-        let block = [cells(0, tile.x, tile.width), cells(1, tile.y, tile.height)];
-        self.coverage.rows(&block).flatten().filter(|&&cell| cell != 0).count() * CELL * CELL
-    }
-
-    /// The tiles that hold a masked pixel, in the row of tiles that starts at `y`.
-    pub fn tiles(&self, y: usize, [width, height]: [usize; 2]) -> impl Iterator<Item = Rect> {
-        let height = height.min(self.rect.height - y);
-        (0..self.rect.width)
-            .step_by(width)
-            .map(move |x| Rect { x, y, width: width.min(self.rect.width - x), height })
-            .filter(|&tile| self.covered_in(tile) > 0)
+    #[test]
+    fn regions_share_out_the_covered_cells_and_never_touch() {
+        for_all(200, (any_cells(), 0..20_000_usize), |(case, overhead)| {
+            let (whole, (size, cells)) = (layout_of(&case), case);
+            let shape = Shape { source: size, dest: size, channels: 3, offset: [0, 0] };
+            let coverage = Coverage { shape, cells: cells.into_iter().map(u8::from).collect() };
+            let regions = coverage.regions(overhead).unwrap();
+            let mut points = Vec::new();
+            for (index, Region { rect, layout, .. }) in regions.iter().enumerate() {
+                assert!(layout.covered_area() > 0);
+                points.extend(stored_points(layout).iter().map(|(x, y)| (rect.x + x, rect.y + y)));
+                let is_before = |a: &Rect, b: &Rect| a.x + a.width < b.x || a.y + a.height < b.y;
+                let mut others = regions[..index].iter().map(|other| &other.rect);
+                assert!(others.all(|other| is_before(rect, other) || is_before(other, rect)));
+            }
+            points.sort_unstable_by_key(|&(x, y)| (y, x));
+            assert_eq!(points, stored_points(&whole));
+        });
     }
 }

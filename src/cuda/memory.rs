@@ -6,7 +6,7 @@ use std::ptr;
 use bytemuck::Pod;
 use cust::sys;
 
-use super::{Device, Gpu, Order};
+use super::{Device, Gpu};
 use crate::error::{Kind, Result};
 use crate::per_process::PerProcess;
 use crate::{call, cpu, settings};
@@ -160,11 +160,13 @@ impl Gpu {
         Ok(buffer)
     }
 
-    /// A copy of a few values.
+    /// A copy of a few values, which is not worth pinning a staging buffer for. Waits for the stream.
     pub fn alloc_from<T: Pod>(&self, values: &[T]) -> Result<Buffer<'_, T>> {
+        self.must_wait("it copies from the host")?;
         let buffer = self.alloc(values.len())?;
-        // SAFETY: the buffer is as long as the values.
-        unsafe { self.upload(values, buffer.start, Order::InStream) }.map(|()| buffer)
+        // SAFETY: the buffer is as long as the values, which outlive the wait.
+        unsafe { self.copy(values.as_ptr(), buffer.start, values.len()) }?;
+        self.wait().map(|()| buffer)
     }
 
     /// A few values, once the stream has caught up.

@@ -20,6 +20,7 @@ use std::cell::Cell;
 
 pub use device::{Code, Device, device_count, lacks_only_kernels};
 pub use driver::version as driver_version;
+pub use host_buffer::HostBuffer;
 pub use kernel::{Grid, Image, Kernel};
 pub use memory::Buffer;
 pub use place::{Place, Places, locate};

@@ -1,22 +1,22 @@
-//! Jacobi steps on tiles that stay in the cache.
+//! Jacobi steps on tiles that stay in the cache: temporal blocking.
 //!
 //! A tile is loaded with a halo, and takes as many steps as the halo is wide before it is stored.
-//! Each step spoils one more ring of the halo, and none of the tile.
+//! Each step makes one more ring of the halo invalid, and none of the tile.
 
 use std::mem;
 
-use super::{Problem, for_each_row};
-use crate::blend::abi::FIXED;
-use crate::blend::regions::Rect;
+use super::Problem;
+use crate::blend::abi::{CELL, FIXED};
+use crate::blend::layout::{Band, Layout, Rect};
 use crate::cpu::{self, FloatMode};
 use crate::error::Result;
 
-/// With its halo and three floats a pixel, this takes half of a 512 KiB cache.
+/// Whole cells. With its halo and three floats a pixel, this takes half of a 512 KiB cache.
 const TILE: [usize; 2] = [128, 96];
-const HALO: usize = 16;
+const HALO: usize = CELL;
 
 pub fn solve(problem: &Problem, steps: u64) -> Result<Vec<u8>> {
-    let Rect { width, height, .. } = problem.region.rect;
+    let (layout, height) = (problem.layout(), problem.layout().height);
     let mut channels = [0, 1, 2]
         .map(|channel| Channel::new(problem, channel))
         .into_iter()
@@ -25,25 +25,25 @@ pub fn solve(problem: &Problem, steps: u64) -> Result<Vec<u8>> {
         let steps = (steps - done).min(HALO as u64) as usize;
         let mut bands = Vec::new();
         for (channel, Channel { terms, values, next }) in channels.iter_mut().enumerate() {
-            let rows = (0..).step_by(TILE[1]).zip(next.chunks_mut(TILE[1] * width));
-            bands.extend(rows.map(|(y, band)| (channel, &terms[..], &values[..], y, band)));
+            let rows = (0..height).step_by(TILE[1]).map(|y| y..height.min(y + TILE[1]));
+            let planes = Planes { terms, values, layout };
+            bands.extend(layout.split(next, rows).into_iter().map(|band| (channel, planes, band)));
         }
-        cpu::try_for_each(bands, |(channel, terms, values, y, band)| {
+        cpu::try_for_each(bands, |(channel, planes, mut band)| {
             let _mode = FloatMode::flush_denormals();
-            let planes = Planes { terms, values, width, height };
             let mut scratch = Vec::new();
-            problem.region.tiles(y, TILE).try_for_each(|tile| {
+            layout.tiles(band.rows.start, TILE).try_for_each(|tile| {
                 if scratch.is_empty() {
                     scratch = cpu::zeroed(3 * planes.scratch_len() + VECTOR)?;
                 }
-                with_simd!(_ => advance_tile(planes, tile, steps, &mut scratch, band));
-                let counted = if channel == 0 { problem.region.covered_in(tile) } else { 0 };
+                with_simd!(_ => advance_tile(planes, tile, steps, &mut scratch, &mut band));
+                let counted = if channel == 0 { layout.covered_in(tile) } else { 0 };
                 problem.progress.advance((counted * steps) as u64)
             })
         })?;
         channels.iter_mut().for_each(|channel| mem::swap(&mut channel.values, &mut channel.next));
     }
-    problem.paint(|x, y| [0, 1, 2].map(|channel| channels[channel].values[y * width + x] as u8))
+    problem.paint(|_, _, index| [0, 1, 2].map(|channel| channels[channel].values[index] as u8))
 }
 
 struct Channel {
@@ -54,25 +54,28 @@ struct Channel {
 
 impl Channel {
     fn new(problem: &Problem, channel: usize) -> Result<Self> {
-        let (Problem { scene, progress, .. }, rect) = (problem, problem.region.rect);
-        let source = |(x, y)| i16::from(scene.source.rgb(x, y)[channel]);
-        let (mut terms, mut values) = (cpu::zeroed(rect.area())?, cpu::zeroed(rect.area())?);
-        for_each_row(&mut terms, rect.width, progress, |y, row| {
-            for (x, term) in row.iter_mut().enumerate() {
-                *term = if problem.is_inside(x, y) {
-                    4 * source((x, y)) - problem.neighbours(x, y).map(source).iter().sum::<i16>()
+        let (Problem { source, dest, inside, .. }, layout) = (problem, problem.layout());
+        let terms = problem.plane(1, |y, columns, terms| {
+            let inside = &inside[layout.index(columns.start, y)..];
+            let [above, here, below] = [y.saturating_sub(1), y, (y + 1).min(layout.height - 1)]
+                .map(|y| source.span(y, 0..layout.width));
+            let at = |row: &[u8], x: usize| i16::from(row[x * source.channels + channel]);
+            for ((term, x), &inside) in terms.iter_mut().zip(columns).zip(inside) {
+                *term = if inside {
+                    let (west, east) = (x.saturating_sub(1), (x + 1).min(layout.width - 1));
+                    4 * at(here, x) - at(here, west) - at(here, east) - at(above, x) - at(below, x)
                 } else {
-                    FIXED + i16::from(scene.dest.rgb(x, y)[channel])
+                    FIXED + i16::from(dest.rgb(x, y)[channel])
                 };
             }
         })?;
-        for_each_row(&mut values, rect.width, progress, |y, row| {
-            for (x, value) in row.iter_mut().enumerate() {
-                let start = if problem.is_inside(x, y) { scene.source } else { scene.dest };
-                *value = start.rgb(x, y)[channel].into();
+        let values = problem.plane(1, |y, columns, values| {
+            let inside = &inside[layout.index(columns.start, y)..];
+            for ((value, x), &inside) in values.iter_mut().zip(columns).zip(inside) {
+                *value = if inside { source } else { dest }.rgb(x, y)[channel].into();
             }
         })?;
-        Ok(Self { terms, values, next: cpu::zeroed(rect.area())? })
+        Ok(Self { terms, values, next: cpu::zeroed(layout.len())? })
     }
 }
 
@@ -80,46 +83,57 @@ impl Channel {
 struct Planes<'a> {
     terms: &'a [i16],
     values: &'a [f32],
-    width: usize,
-    height: usize,
+    layout: &'a Layout,
 }
 
-/// Floats in the widest vector. Scratch rows are whole vectors, with room for two ghosts.
+/// Floats in the widest vector. Scratch rows are whole vectors, with room for two ghost cells.
 const VECTOR: usize = 16;
 
 impl Planes<'_> {
-    /// Enough for one plane of any tile, with its halo and a row of ghosts above and below.
+    /// Enough for one plane of any tile, with its halo and a row of ghost cells above and below.
     fn scratch_len(&self) -> usize {
         let (width, height) =
-            (self.width.min(TILE[0] + 2 * HALO), self.height.min(TILE[1] + 2 * HALO));
+            (self.layout.width.min(TILE[0] + 2 * HALO), self.layout.height.min(TILE[1] + 2 * HALO));
         (width + 2).next_multiple_of(VECTOR) * (height + 2)
     }
 }
 
 /// Takes `steps` steps on a tile, and stores it in its `band` of rows.
 #[inline(always)]
-fn advance_tile(planes: Planes, tile: Rect, steps: usize, scratch: &mut [f32], band: &mut [f32]) {
+fn advance_tile(
+    planes: Planes,
+    tile: Rect,
+    steps: usize,
+    scratch: &mut [f32],
+    band: &mut Band<f32>,
+) {
+    let layout = planes.layout;
     let (left, top) = (tile.x.saturating_sub(HALO), tile.y.saturating_sub(steps));
-    let width = planes.width.min(tile.x + tile.width + HALO) - left;
-    let height = planes.height.min(tile.y + tile.height + steps) - top;
+    let width = layout.width.min(tile.x + tile.width + HALO) - left;
+    let height = layout.height.min(tile.y + tile.height + steps) - top;
     let pitch = (width + 2).next_multiple_of(VECTOR);
     let start_of = |row: usize| (row + 1) * pitch;
 
     let aligned = scratch.as_ptr().align_offset(VECTOR * size_of::<f32>());
     let (terms, rest) = scratch[aligned..].split_at_mut(planes.scratch_len());
     let (mut values, mut next) = rest.split_at_mut(planes.scratch_len());
-    for row in 0..height {
-        let from = (top + row) * planes.width + left;
-        values[start_of(row)..][..width].copy_from_slice(&planes.values[from..][..width]);
-        let pairs = terms[start_of(row)..][..width].iter_mut().zip(&planes.terms[from..]);
-        pairs.for_each(|(wide, &term)| *wide = term.into());
-    }
+    // What is not stored keeps older values, which are in range and border only on fixed pixels.
+    layout.for_each_span_in(
+        Rect { x: left, y: top, width, height },
+        #[inline(always)]
+        |y, columns, from| {
+            let (to, len) = (start_of(y - top) + columns.start - left, columns.len());
+            values[to..][..len].copy_from_slice(&planes.values[from..][..len]);
+            let pairs = terms[to..][..len].iter_mut().zip(&planes.terms[from..]);
+            pairs.for_each(|(wide, &term)| *wide = term.into());
+        },
+    );
 
     let first_row = tile.y - top;
     for reach in (0..steps).rev() {
         let rows = first_row.saturating_sub(reach)..height.min(first_row + tile.height + reach);
-        // Ghosts make each outermost pixel its own neighbour: right at an open side, and harmless
-        // at any other.
+        // Ghost cells make each outermost pixel its own neighbour: right at an open side, and
+        // harmless at any other.
         values.copy_within(pitch..2 * pitch, 0);
         values.copy_within(start_of(height - 1)..start_of(height), start_of(height));
         for start in rows.clone().map(start_of) {
@@ -136,10 +150,10 @@ fn advance_tile(planes: Planes, tile: Rect, steps: usize, scratch: &mut [f32], b
         mem::swap(&mut values, &mut next);
     }
 
-    for (row, line) in (first_row..).zip(band.chunks_mut(planes.width)) {
-        let solved = &values[start_of(row) + tile.x - left..][..tile.width];
-        line[tile.x..][..tile.width].copy_from_slice(solved);
-    }
+    layout.for_each_span_in(tile, |y, columns, to| {
+        let solved = &values[start_of(y - top) + columns.start - left..][..columns.len()];
+        band.at(to, solved.len()).copy_from_slice(solved);
+    });
 }
 
 /// The order of the additions is the original's, and shows in the result's bytes.

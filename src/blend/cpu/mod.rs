@@ -1,11 +1,16 @@
 //! Blending on the CPU.
 
 mod colour;
+mod grid;
 mod jacobi;
 mod multigrid;
 
-use super::host::{self, Scene};
-use super::regions::{Rect, Region};
+use std::ops::Range;
+
+use super::abi::CELL;
+use super::host::{self, View};
+use super::layout::Layout;
+use super::regions::Region;
 use super::{Job, Method};
 use crate::cpu;
 use crate::error::Result;
@@ -17,96 +22,124 @@ const REGION_OVERHEAD: usize = 1 << 12;
 const PIXELS_PER_TASK: usize = 1 << 15;
 
 pub fn blend(job: &Job, progress: &Progress) -> Result<()> {
-    let coverage = host::survey(job)?;
-    let regions = coverage.regions(REGION_OVERHEAD);
+    // SAFETY: all arrays are on the host.
+    let regions = unsafe { host::survey(job) }?.regions(REGION_OVERHEAD)?;
     progress.begin(job.work(&regions))?;
     let solve = |region: &Region| {
-        // SAFETY: the output is written only below, when all scenes are gone.
-        let problem = Problem::new(unsafe { Scene::new(job, region.rect) }, region, progress)?;
+        // SAFETY: the output is written only below, when all problems are gone.
+        let problem = unsafe { Problem::new(job, region, progress) }?;
         match job.method {
             Method::Jacobi { steps } => jacobi::solve(&problem, steps),
             Method::Converge { tolerance } => multigrid::solve(&problem, tolerance),
         }
     };
     let canvases = regions.iter().map(solve).collect::<Result<Vec<_>>>()?;
-    // SAFETY: no scene is left.
+    // SAFETY: no problem is left.
     unsafe {
         host::copy_dest(job);
         for (canvas, region) in canvases.iter().zip(&regions) {
-            host::paste(job, canvas, region.rect);
+            host::paste(job, canvas, &region.layout, region.rect);
         }
     }
     Ok(())
 }
 
-/// One region, as both solvers see it. Coordinates are relative to the region.
+/// One region, as both solvers see it. Coordinates are relative to the region, and arrays have its
+/// layout.
 struct Problem<'a> {
-    scene: Scene<'a>,
-    region: &'a Region<'a>,
+    source: View<'a>,
+    dest: View<'a>,
+    region: &'a Region,
     progress: &'a Progress,
     inside: Vec<bool>,
 }
 
 impl<'a> Problem<'a> {
-    fn new(scene: Scene<'a>, region: &'a Region, progress: &'a Progress) -> Result<Self> {
-        let Rect { width, height, .. } = region.rect;
-        let [west, east, north, south] = region.open_sides();
-        let (mut masked, mut inside) = (cpu::zeroed(width * height)?, cpu::zeroed(width * height)?);
-        for_each_row(&mut masked, width, progress, |y, row| {
-            row.iter_mut().enumerate().for_each(|(x, masked)| *masked = scene.is_masked(x, y));
+    /// # Safety
+    /// As for [`View::new`].
+    unsafe fn new(job: &'a Job, region: &'a Region, progress: &'a Progress) -> Result<Self> {
+        // SAFETY: passed on to our caller.
+        let view = |image| unsafe { View::new(image, region.rect) };
+        let (source, dest, mask) =
+            (view(job.source()), view(job.dest()), view(job.mask_or_source()));
+        let problem = Self { source, dest, region, progress, inside: Vec::new() };
+        let masked = problem.plane(1, |y, columns, masked| {
+            masked.iter_mut().zip(columns).for_each(|(masked, x)| *masked = mask.is_masked(x, y));
         })?;
-        for_each_row(&mut inside, width, progress, |y, row| {
-            let [above, here, below] = [y.saturating_sub(1), y, (y + 1).min(height - 1)]
-                .map(|y| &masked[y * width..][..width]);
-            if (y > 0 || north) && (y + 1 < height || south) {
-                row.copy_from_slice(here);
-                row[0] &= west;
-                row[width - 1] &= east;
-                for (from, neighbours) in [(0, above), (0, below), (0, &here[1..]), (1, here)] {
-                    row[from..].iter_mut().zip(neighbours).for_each(|(all, next)| *all &= next);
-                }
-            }
-        })?;
-        Ok(Self { scene, region, progress, inside })
+        let inside =
+            problem.plane(1, |y, columns, inside| erode(region, &masked, y, columns, inside))?;
+        Ok(Self { inside, ..problem })
     }
 
-    fn is_inside(&self, x: usize, y: usize) -> bool {
-        self.inside[y * self.region.rect.width + x]
+    fn layout(&self) -> &'a Layout {
+        &self.region.layout
     }
 
     /// West, east, north and south. Past the region's edge, the pixel itself.
     fn neighbours(&self, x: usize, y: usize) -> [(usize, usize); 4] {
-        let Rect { width, height, .. } = self.region.rect;
+        let Layout { width, height, .. } = self.layout();
         let (east, south) = ((x + 1).min(width - 1), (y + 1).min(height - 1));
         [(x.saturating_sub(1), y), (east, y), (x, y.saturating_sub(1)), (x, south)]
     }
 
-    /// The region's canvas: the destination, with `colour` at the pixels inside.
-    fn paint(&self, colour: impl Fn(usize, usize) -> [u8; 3] + Sync) -> Result<Vec<u8>> {
-        let dest = self.scene.dest;
-        let mut canvas = cpu::zeroed(self.region.rect.height * dest.row_bytes)?;
-        for_each_row(&mut canvas, dest.row_bytes, self.progress, |y, row| {
-            row.copy_from_slice(dest.row(y));
-            for (x, pixel) in row.chunks_exact_mut(dest.channels).enumerate() {
-                if self.is_inside(x, y) {
-                    pixel[dest.channels - 1] = 255;
-                    pixel[..3].copy_from_slice(&colour(x, y));
+    /// Makes an array of so many elements a pixel. `fill` gets each span of each row.
+    fn plane<T: bytemuck::Zeroable + Send>(
+        &self,
+        channels: usize,
+        fill: impl Fn(usize, Range<usize>, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let layout = self.layout();
+        let mut plane = cpu::zeroed(layout.len() * channels)?;
+        cpu::try_for_each(
+            layout.split(&mut plane, layout.bands(PIXELS_PER_TASK, 1)),
+            |mut band| {
+                for (y, columns) in layout.spans_in(band.rows.clone()) {
+                    fill(
+                        y,
+                        columns.clone(),
+                        band.at(layout.index(columns.start, y), columns.len()),
+                    );
+                }
+                self.progress.advance(0)
+            },
+        )?;
+        Ok(plane)
+    }
+
+    /// The region's canvas: the destination, with `colour(x, y, index)` at the pixels inside.
+    fn paint(&self, colour: impl Fn(usize, usize, usize) -> [u8; 3] + Sync) -> Result<Vec<u8>> {
+        let channels = self.dest.channels;
+        self.plane(channels, |y, columns, canvas| {
+            canvas.copy_from_slice(self.dest.span(y, columns.clone()));
+            let indices = self.layout().index(columns.start, y)..;
+            for ((x, index), pixel) in columns.zip(indices).zip(canvas.chunks_exact_mut(channels)) {
+                if self.inside[index] {
+                    pixel[channels - 1] = 255;
+                    pixel[..3].copy_from_slice(&colour(x, y, index));
                 }
             }
-        })?;
-        Ok(canvas)
+        })
     }
 }
 
-fn for_each_row<T: Send>(
-    plane: &mut [T],
-    width: usize,
-    progress: &Progress,
-    work: impl Fn(usize, &mut [T]) + Sync,
-) -> Result<()> {
-    let rows = PIXELS_PER_TASK.div_ceil(width);
-    cpu::try_for_each(plane.chunks_mut(rows * width).enumerate(), |(task, band)| {
-        (task * rows..).zip(band.chunks_mut(width)).for_each(|(y, row)| work(y, row));
-        progress.advance(0)
-    })
+/// Finds the pixels of a span that are masked, as are their four neighbours.
+fn erode(region: &Region, masked: &[bool], y: usize, columns: Range<usize>, inside: &mut [bool]) {
+    let (layout, [west, east, north, south]) = (&region.layout, region.open_sides);
+    if (y == 0 && !north) || (y + 1 == layout.height && !south) {
+        return;
+    }
+    let keep = |inside: &mut [bool], others: &[bool]| {
+        inside.iter_mut().zip(others).for_each(|(inside, other)| *inside &= other);
+    };
+    let here = &masked[layout.index(columns.start, y)..][..columns.len()];
+    inside.copy_from_slice(here);
+    inside[0] &= west && columns.start == 0;
+    inside[columns.len() - 1] &= east && columns.end == layout.width;
+    keep(inside, &here[1..]);
+    keep(&mut inside[1..], here);
+    for y in [y.saturating_sub(1), (y + 1).min(layout.height - 1)] {
+        for (x, line) in columns.clone().step_by(CELL).zip(inside.chunks_mut(CELL)) {
+            keep(line, &masked[layout.index(x, y)..]);
+        }
+    }
 }

@@ -2,6 +2,33 @@
 
 use std::fmt;
 
+/// Whether a pixel is masked, given its x and y and the side of a square picture.
+pub type Mask = fn(usize, usize, usize) -> bool;
+
+/// Masks that span a picture and cover little of it. Their areas grow as its side does.
+pub const THIN_MASKS: [(&str, Mask); 7] = [
+    ("band", |x, y, _| x.abs_diff(y) < 3),
+    ("frame", |x, y, side| x.min(y) < 6 || x.max(y) + 14 >= side),
+    ("ring", |x, y, side| (polar(x, y, side).0 - 0.45 * side as f64).abs() < 4.0),
+    ("spiral", |x, y, side| {
+        let (radius, turns) = polar(x, y, side);
+        let gap = side as f64 / 5.0;
+        (radius + gap * turns).rem_euclid(gap) < 5.0
+    }),
+    ("grid", |x, y, side| x % (side / 4) < 5 || y % (side / 4) < 5),
+    ("tailed", |x, y, side| x.abs_diff(y) < 3 || (x * x + y * y) < 40 * side),
+    ("specks", |x, y, side| {
+        let (column, row) = (x / 7, y / 7);
+        x % 7 < 6 && y % 7 < 6 && (column * 31 + row * row * 17 + column * row) % (side / 5) == 0
+    }),
+];
+
+/// From the picture's centre: the distance, and the angle in turns.
+fn polar(x: usize, y: usize, side: usize) -> (f64, f64) {
+    let [x, y] = [x, y].map(|at| at as f64 - side as f64 / 2.0);
+    (x.hypot(y), y.atan2(x) / std::f64::consts::TAU)
+}
+
 /// Sizes and places are x, then y.
 #[derive(Clone)]
 pub struct Scene {
