@@ -101,6 +101,26 @@ static void growing_structs(void) {
   CHECK_FIELD(recore_ndf_options, sigma, 80, 4);
   CHECK_FIELD(recore_ndf_options, time_step, 84, 4);
 
+  CHECK_OPTIONS(recore_patch_select_options, recore_patch_select_defaults, 64);
+  CHECK_FIELD(recore_patch_select_options, search_radius, 40, 8);
+  CHECK_FIELD(recore_patch_select_options, patch_radius, 48, 8);
+  CHECK_FIELD(recore_patch_select_options, h, 56, 4);
+  CHECK_FIELD(recore_patch_select_options, least_distance, 60, 4);
+
+  CHECK_OPTIONS(recore_nltv_options, recore_nltv_defaults, 56);
+  CHECK_FIELD(recore_nltv_options, iterations, 40, 8);
+  CHECK_FIELD(recore_nltv_options, lambda, 48, 4);
+
+  CHECK_OPTIONS(recore_tnv_options, recore_tnv_defaults, 56);
+  CHECK_FIELD(recore_tnv_options, iterations, 40, 8);
+  CHECK_FIELD(recore_tnv_options, lambda, 48, 4);
+  CHECK_FIELD(recore_tnv_options, tolerance, 52, 4);
+
+  CHECK_OPTIONS(recore_tv_energy_options, recore_tv_energy_defaults, 48);
+  CHECK_FIELD(recore_tv_energy_options, lambda, 40, 4);
+
+  CHECK_OPTIONS(recore_resize_options, recore_resize_defaults, 40);
+
   CHECK_OPTIONS(recore_blend_options, recore_blend_defaults, 72);
   CHECK_FIELD(recore_blend_options, offset_x, 40, 8);
   CHECK_FIELD(recore_blend_options, offset_y, 48, 8);

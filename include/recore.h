@@ -194,6 +194,65 @@ typedef struct recore_ndf_options {
 // Every denoiser reports alike.
 typedef struct recore_tv_report recore_report;
 
+// The defaults suit a little noise on an image with values from 0 to 1.
+typedef struct recore_patch_select_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // How far along each axis a neighbour may lie, up to 511. Default: 7.
+  int64_t search_radius;
+  // How far along each axis a patch reaches from its middle, up to 63. Default: 2.
+  int64_t patch_radius;
+  // A weight is exp(-distance / h^2). The distance of two patches is a sum of squared
+  // differences under a bell of height 1, so it grows with their size. Default: 0.18.
+  float h;
+  // Patches no further apart than this are left out, and so is the pixel itself. Default: 1e-12.
+  float least_distance;
+} recore_patch_select_options;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_nltv_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // Default: 3.
+  int64_t iterations;
+  // The weight of the variation. Default: 0.04.
+  float lambda;
+  // Must be 0.
+  int32_t reserved;
+} recore_nltv_options;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_tnv_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The run starts from a black image, so it needs some tens at least. Default: 200.
+  int64_t iterations;
+  // The weight of the variation. Default: 0.04.
+  float lambda;
+  // The run stops once the primal and the dual residual together are below this, on average
+  // over pixels and channels. Default: 0, for never.
+  float tolerance;
+} recore_tnv_options;
+
+typedef struct recore_tv_energy_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the variation. Default: 0.04.
+  float lambda;
+  // Must be 0.
+  int32_t reserved;
+} recore_tv_energy_options;
+
+typedef struct recore_resize_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+} recore_resize_options;
+
 typedef struct recore_blend_options {
   // Set by `recore_blend_defaults`.
   size_t size;
@@ -340,6 +399,98 @@ enum recore_status recore_ndf_denoise_planes(const struct recore_planes *planes,
                                              int64_t depth,
                                              const struct recore_ndf_options *options,
                                              recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_patch_select_defaults(struct recore_patch_select_options *options,
+                                                size_t size);
+
+// Finds for each pixel the neighbours whose patches are most like its own, best first.
+//
+// `x`, `y`, `z` and `weights` each get `neighbours` planes of the input's shape. Places left over
+// get zeros in all four. A patch with a NaN is like no other. `z` is null for an image, whose depth
+// is 1. No side may exceed 65536. The tables may overlap `input`, but not each other.
+enum recore_status recore_patch_select(const float *input,
+                                       uint16_t *x,
+                                       uint16_t *y,
+                                       uint16_t *z,
+                                       float *weights,
+                                       int64_t width,
+                                       int64_t height,
+                                       int64_t depth,
+                                       int64_t neighbours,
+                                       const struct recore_patch_select_options *options);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_nltv_defaults(struct recore_nltv_options *options, size_t size);
+
+// Denoises by total variation over the neighbours that `recore_patch_select` has found.
+//
+// Each iteration updates the pixels in the order of memory. A coordinate outside the image is
+// refused, and so is a weight that is negative or not finite. `z` may be null if `depth` is 1.
+// `output` may overlap any other array, and is untouched if the job is cancelled.
+//
+// It runs on the CPU alone. Device arrays go through copies, for which the call waits.
+enum recore_status recore_nltv_denoise(const float *input,
+                                       float *output,
+                                       const uint16_t *x,
+                                       const uint16_t *y,
+                                       const uint16_t *z,
+                                       const float *weights,
+                                       int64_t width,
+                                       int64_t height,
+                                       int64_t depth,
+                                       int64_t neighbours,
+                                       const struct recore_nltv_options *options);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_tnv_defaults(struct recore_tnv_options *options, size_t size);
+
+// Denoises an image whose channels share their edges, by total nuclear variation.
+//
+// Each channel is a plane of its own. `output` may overlap `input`, and is untouched if the job is
+// cancelled. `report` may be null; its `change` is the last mean residual.
+//
+// It runs on the CPU alone. Device arrays go through copies, for which the call waits.
+enum recore_status recore_tnv_denoise(const float *input,
+                                      float *output,
+                                      int64_t width,
+                                      int64_t height,
+                                      int64_t channels,
+                                      const struct recore_tnv_options *options,
+                                      recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_tv_energy_defaults(struct recore_tv_energy_options *options, size_t size);
+
+// Works out what isotropic TV denoising minimises: 2 * lambda * TV(image) + |image - original|^2.
+//
+// `original` may be null, for the first term alone. An image has a `depth` of 1.
+//
+// It runs on the CPU alone. Device arrays go through copies, for which the call waits.
+enum recore_status recore_tv_energy(const float *image,
+                                    const float *original,
+                                    int64_t width,
+                                    int64_t height,
+                                    int64_t depth,
+                                    const struct recore_tv_energy_options *options,
+                                    double *energy);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_resize_defaults(struct recore_resize_options *options, size_t size);
+
+// Resizes an image by bilinear interpolation, without smoothing it first.
+//
+// Along each axis, new pixel i lies at i * (side - 1) / new side. So even an image that keeps its
+// size is stretched a little. `output` may overlap `input`.
+//
+// It runs on the CPU alone. Device arrays go through copies, for which the call waits.
+enum recore_status recore_resize(const float *input,
+                                 float *output,
+                                 int64_t width,
+                                 int64_t height,
+                                 int64_t new_width,
+                                 int64_t new_height,
+                                 const struct recore_resize_options *options);
 
 // Fills `options` with the defaults. `size` is `sizeof *options`.
 enum recore_status recore_blend_defaults(struct recore_blend_options *options, size_t size);

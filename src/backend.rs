@@ -43,6 +43,10 @@ pub fn last() -> Option<Backend> {
     LAST.get()
 }
 
+pub fn set_last(backend: Backend) {
+    LAST.set(Some(backend));
+}
+
 impl Placement {
     /// Runs a job that touches `arrays` on one of its two back ends.
     pub fn run<R>(
@@ -72,11 +76,11 @@ impl Placement {
                 Err(error) if demanded.is_none() && !output_touched && cpu_may_succeed(&error) => {
                     mention_fallback(&error);
                 }
-                outcome => return outcome.inspect(|_| LAST.set(Some(Backend::Cuda))),
+                outcome => return outcome.inspect(|_| set_last(Backend::Cuda)),
             }
         }
         self.wait_for_writers(arrays)?;
-        on_cpu().inspect(|_| LAST.set(Some(Backend::Cpu)))
+        on_cpu().inspect(|_| set_last(Backend::Cpu))
     }
 
     /// Refuses an output that [`Self::store`] could not write. Called before the job, so that a
@@ -117,7 +121,7 @@ impl Placement {
     }
 
     /// Work queued on the stream may still be writing pinned or managed memory.
-    fn wait_for_writers(&self, arrays: &[&Span]) -> Result<()> {
+    pub fn wait_for_writers(&self, arrays: &[&Span]) -> Result<()> {
         if arrays.iter().all(|array| array.place == Place::Pageable) {
             return Ok(());
         }

@@ -70,6 +70,15 @@ macro_rules! require {
     };
 }
 
+/// Refuses a parameter that is negative, infinite or NaN.
+pub fn check_not_negative(name: &str, value: f32) -> Result<()> {
+    require!(
+        value.is_finite() && value >= 0.0,
+        "{name} is {value}, but must be finite and not negative"
+    );
+    Ok(())
+}
+
 pub fn print_line(line: fmt::Arguments<'_>) {
     os::write_to_stderr(&format!("recore: {line}\n"));
 }

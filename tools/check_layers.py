@@ -8,8 +8,8 @@ from pathlib import Path
 # From the top down. A module of src may use those on later lines, and none on its own line.
 LAYERS = [
     ["ffi"],
-    ["denoise", "blend", "srad", "math", "boxcount"],
-    ["stencil"],
+    ["denoise", "blend", "srad", "math", "boxcount", "nonlocal", "tnv", "energy", "resize"],
+    ["stencil", "cpu_only"],
     ["backend", "mirror", "progress"],
     ["array"],
     ["cuda"],

@@ -95,6 +95,43 @@ cdef extern from "recore.h" nogil:
 
   ctypedef recore_tv_report recore_report;
 
+  ctypedef struct recore_patch_select_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    int64_t search_radius;
+    int64_t patch_radius;
+    float h;
+    float least_distance;
+
+  ctypedef struct recore_nltv_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    int64_t iterations;
+    float lambda_ "lambda";
+    int32_t reserved;
+
+  ctypedef struct recore_tnv_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    int64_t iterations;
+    float lambda_ "lambda";
+    float tolerance;
+
+  ctypedef struct recore_tv_energy_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    int32_t reserved;
+
+  ctypedef struct recore_resize_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+
   ctypedef struct recore_blend_options:
     size_t size;
     recore_placement placement;
@@ -185,6 +222,63 @@ cdef extern from "recore.h" nogil:
                                           int64_t depth,
                                           const recore_ndf_options *options,
                                           recore_report *report);
+
+  recore_status recore_patch_select_defaults(recore_patch_select_options *options, size_t size);
+
+  recore_status recore_patch_select(const float *input,
+                                    uint16_t *x,
+                                    uint16_t *y,
+                                    uint16_t *z,
+                                    float *weights,
+                                    int64_t width,
+                                    int64_t height,
+                                    int64_t depth,
+                                    int64_t neighbours,
+                                    const recore_patch_select_options *options);
+
+  recore_status recore_nltv_defaults(recore_nltv_options *options, size_t size);
+
+  recore_status recore_nltv_denoise(const float *input,
+                                    float *output,
+                                    const uint16_t *x,
+                                    const uint16_t *y,
+                                    const uint16_t *z,
+                                    const float *weights,
+                                    int64_t width,
+                                    int64_t height,
+                                    int64_t depth,
+                                    int64_t neighbours,
+                                    const recore_nltv_options *options);
+
+  recore_status recore_tnv_defaults(recore_tnv_options *options, size_t size);
+
+  recore_status recore_tnv_denoise(const float *input,
+                                   float *output,
+                                   int64_t width,
+                                   int64_t height,
+                                   int64_t channels,
+                                   const recore_tnv_options *options,
+                                   recore_report *report);
+
+  recore_status recore_tv_energy_defaults(recore_tv_energy_options *options, size_t size);
+
+  recore_status recore_tv_energy(const float *image,
+                                 const float *original,
+                                 int64_t width,
+                                 int64_t height,
+                                 int64_t depth,
+                                 const recore_tv_energy_options *options,
+                                 double *energy);
+
+  recore_status recore_resize_defaults(recore_resize_options *options, size_t size);
+
+  recore_status recore_resize(const float *input,
+                              float *output,
+                              int64_t width,
+                              int64_t height,
+                              int64_t new_width,
+                              int64_t new_height,
+                              const recore_resize_options *options);
 
   recore_status recore_blend_defaults(recore_blend_options *options, size_t size);
 

@@ -130,3 +130,9 @@ pub(super) fn at_least(least: usize, name: &str, value: impl Into<i64>) -> Resul
     let size = usize::try_from(value).ok().filter(|&size| size >= least);
     size.ok_or_else(|| invalid!("{name} is {value}, but must be at least {least}"))
 }
+
+pub(super) fn iteration_count(iterations: i64) -> Result<usize> {
+    const LIMIT: i64 = i32::MAX as i64;
+    require!(iterations <= LIMIT, "iterations is {iterations}, but may be {LIMIT} at most");
+    at_least(0, "iterations", iterations)
+}

@@ -15,9 +15,13 @@ pub mod stencil;
 pub mod blend;
 pub mod boxcount;
 pub mod common;
+pub mod energy;
 pub mod library;
 pub mod ndf;
+pub mod nonlocal;
+pub mod resize;
 pub mod srad;
+pub mod tnv;
 pub mod tv;
 
 /// The entry points of the five original packages: adapters, one file for each.

@@ -46,6 +46,12 @@ pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
     Ok(known)
 }
 
+/// A field that only fills a gap is kept at 0, so that a later release may give it a meaning.
+pub fn check_reserved(field: i32) -> Result<()> {
+    require!(field == 0, "options sets a field that this release does not have");
+    Ok(())
+}
+
 /// The body of every `recore_*_defaults`.
 ///
 /// # Safety

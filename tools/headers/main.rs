@@ -14,7 +14,14 @@ use cbindgen::{Builder, Config, DocumentationStyle, Language, Style};
 type Header = (&'static str, &'static [&'static str], &'static [&'static str]);
 
 const HEADERS: &[Header] = &[
-    ("recore.h", &["common", "library", "stencil", "tv", "ndf", "blend", "srad", "boxcount"], &[]),
+    (
+        "recore.h",
+        &[
+            "common", "library", "stencil", "tv", "ndf", "nonlocal", "tnv", "energy", "resize",
+            "blend", "srad", "boxcount",
+        ],
+        &[],
+    ),
     ("legacy/TV_FGP_GPU_core.h", &["legacy/ccpi"], &[]),
     ("legacy/your_blend.h", &["legacy/cs344"], &[]),
     ("legacy/srad_cuda.h", &["legacy/rodinia"], &[]),

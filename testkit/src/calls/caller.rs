@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use std::ptr;
 
 use bytemuck::Pod;
-use recore::ffi::common::recore_placement;
+use recore::ffi::common::{recore_backend, recore_placement};
 
 use super::Setup;
 use super::block::Block;
@@ -165,6 +165,13 @@ impl Caller {
         let (device, stream) = (self.int(self.setup.device, -1..), self.setup.stream as _);
         self.has_placement = true;
         recore_placement { backend, device, stream }
+    }
+
+    /// For a job that runs on the CPU alone, wherever its arrays lie.
+    pub fn cpu_placement(&mut self) -> recore_placement {
+        let (placement, cuda) = (self.placement(), recore_backend::RECORE_BACKEND_CUDA as i32);
+        let backend = if placement.backend == cuda { 0 } else { placement.backend };
+        recore_placement { backend, ..placement }
     }
 
     pub fn size_of<T>(&mut self) -> usize {

@@ -5,11 +5,15 @@ use std::ffi::c_void;
 use recore::ffi::blend::*;
 use recore::ffi::boxcount::*;
 use recore::ffi::common::recore_status;
+use recore::ffi::energy::*;
 use recore::ffi::legacy::{ccpi::*, cs344::*, fastbc::*, ilab::*, rodinia::*};
 use recore::ffi::library::*;
 use recore::ffi::ndf::*;
+use recore::ffi::nonlocal::*;
+use recore::ffi::resize::*;
 use recore::ffi::srad::*;
 use recore::ffi::stencil::{recore_planes, recore_report};
+use recore::ffi::tnv::*;
 use recore::ffi::tv::*;
 
 use super::caller::{Caller, Element, Role};
@@ -89,6 +93,11 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_tv_denoise_planes", |c| on_planes(c, recore_tv_denoise_planes, |c| common!(c, recore_tv_options {}))),
     export!("recore_ndf_denoise", |c| on_arrays(c, recore_ndf_denoise, ndf)),
     export!("recore_ndf_denoise_planes", |c| on_planes(c, recore_ndf_denoise_planes, ndf)),
+    export!("recore_patch_select", patch_select),
+    export!("recore_nltv_denoise", nltv),
+    export!("recore_tnv_denoise", tnv),
+    export!("recore_tv_energy", tv_energy),
+    export!("recore_resize", resize),
     export!("recore_poisson_blend", |c| blend(c, true)),
     export!("recore_poisson_blend/jacobi", |c| blend(c, false)),
     export!("recore_srad", |c| srad(c, 0.0)),
@@ -99,6 +108,11 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_box_levels", box_levels),
     export!("recore_tv_defaults", |c| defaults(c, recore_tv_defaults)),
     export!("recore_ndf_defaults", |c| defaults(c, recore_ndf_defaults)),
+    export!("recore_patch_select_defaults", |c| defaults(c, recore_patch_select_defaults)),
+    export!("recore_nltv_defaults", |c| defaults(c, recore_nltv_defaults)),
+    export!("recore_tnv_defaults", |c| defaults(c, recore_tnv_defaults)),
+    export!("recore_tv_energy_defaults", |c| defaults(c, recore_tv_energy_defaults)),
+    export!("recore_resize_defaults", |c| defaults(c, recore_resize_defaults)),
     export!("recore_blend_defaults", |c| defaults(c, recore_blend_defaults)),
     export!("recore_srad_defaults", |c| defaults(c, recore_srad_defaults)),
     export!("recore_box_defaults", |c| defaults(c, recore_box_defaults)),
@@ -272,6 +286,95 @@ fn on_planes<Options: 'static>(
     let (options, report) = (options(c), c.results(Role::OptionalOutput, Element::Float, 1));
     let [width, height, depth] = c.setup.shape.map(|side| c.extent(side));
     bind!(denoise(c.options(planes), width, height, depth, c.options(options), report))
+}
+
+const NEIGHBOURS: usize = 3;
+
+/// The tables of x, y and z. An image has no z.
+fn coordinates(c: &mut Caller, role: Role) -> [*mut u16; 3] {
+    [0, 1, 2].map(|axis| {
+        let side = c.setup.shape[axis];
+        let values = c.noise().take(NEIGHBOURS * voxels(c)).map(|it| (it * side as f32) as u16);
+        match (axis, side) {
+            (2, 1) => std::ptr::null_mut(),
+            _ => c.array(role, Element::Exact, &values.collect::<Vec<_>>()),
+        }
+    })
+}
+
+fn patch_select(c: &mut Caller) -> Bound {
+    let input = c.input(voxels(c));
+    let ([x, y, z], weights) = (coordinates(c, Role::Output), c.output(NEIGHBOURS * voxels(c)));
+    let options = recore_patch_select_options {
+        size: c.size_of::<recore_patch_select_options>(),
+        placement: c.placement(),
+        search_radius: c.long(1, 0..=511),
+        patch_radius: c.long(1, 0..=63),
+        // Every weight is 1, so no back end's rounding changes their order.
+        h: c.parameter(1e6),
+        least_distance: c.parameter(1e-12),
+        ..Default::default()
+    };
+    let [width, height, depth] = c.setup.shape.map(|side| c.extent(side));
+    let (count, options) = (c.extent(NEIGHBOURS), c.options(options));
+    bind!(recore_patch_select(input, x, y, z, weights, width, height, depth, count, options))
+}
+
+fn nltv(c: &mut Caller) -> Bound {
+    let ([x, y, z], weights) = (coordinates(c, Role::Input), c.input(NEIGHBOURS * voxels(c)));
+    let [input, output] = c.pair(|c, role| c.floats(role, voxels(c)));
+    let options = recore_nltv_options {
+        size: c.size_of::<recore_nltv_options>(),
+        placement: c.cpu_placement(),
+        iterations: c.long(2, 0..1 << 31),
+        lambda: c.parameter(0.04),
+        reserved: c.int(0, 0..=0),
+        ..Default::default()
+    };
+    let [width, height, depth] = c.setup.shape.map(|side| c.extent(side));
+    let (count, options) = (c.extent(NEIGHBOURS), c.options(options));
+    bind!(recore_nltv_denoise(
+        input, output, x, y, z, weights, width, height, depth, count, options
+    ))
+}
+
+fn tnv(c: &mut Caller) -> Bound {
+    let options = |c: &mut Caller| recore_tnv_options {
+        size: c.size_of::<recore_tnv_options>(),
+        placement: c.cpu_placement(),
+        iterations: c.long(c.setup.iterations.into(), 0..1 << 31),
+        lambda: c.parameter(0.04),
+        tolerance: c.parameter(0.0),
+        ..Default::default()
+    };
+    on_arrays(c, recore_tnv_denoise, options)
+}
+
+fn tv_energy(c: &mut Caller) -> Bound {
+    let (image, original) = (c.input(voxels(c)), c.floats(Role::OptionalInput, voxels(c)));
+    let options = recore_tv_energy_options {
+        size: c.size_of::<recore_tv_energy_options>(),
+        placement: c.cpu_placement(),
+        lambda: c.parameter(0.04),
+        reserved: c.int(0, 0..=0),
+        ..Default::default()
+    };
+    let [width, height, depth] = c.setup.shape.map(|side| c.extent(side));
+    let energy = c.results(Role::Output, Element::Exact, 1);
+    bind!(recore_tv_energy(image, original, width, height, depth, c.options(options), energy))
+}
+
+/// The width and the height change places.
+fn resize(c: &mut Caller) -> Bound {
+    let [input, output] = c.pair(|c, role| c.floats(role, pixels(c)));
+    let options = recore_resize_options {
+        size: c.size_of::<recore_resize_options>(),
+        placement: c.cpu_placement(),
+        ..Default::default()
+    };
+    let [width, height, new_width, new_height] =
+        [0, 1, 1, 0].map(|axis| c.extent(c.setup.shape[axis]));
+    bind!(recore_resize(input, output, width, height, new_width, new_height, c.options(options)))
 }
 
 fn ccpi(c: &mut Caller) -> Bound {
