@@ -13,11 +13,18 @@ fn denoise(criterion: &mut Criterion) {
             let (run, image) = (Run::new(side, shape, 100), noisy_bands(shape, 0));
             let (input, output) = (&side.array(&image), &side.array(&image));
             group.throughput(Throughput::Elements((run.pixels() * run.iterations) as u64));
-            for method in Denoiser::all() {
+            for mut method in Denoiser::defaults() {
+                if let Denoiser::Dtv(options) = &mut method {
+                    options.reference = input.ptr();
+                }
                 let name = format!("{}_{width}x{height}x{depth}", method.name().to_lowercase());
                 group.bench_function(BenchmarkId::new(side.name(), name), |bencher| {
                     bencher.iter(|| {
-                        assert_ok(method.call(&run, Pixels::Arrays { input, output }, &mut []));
+                        assert_ok(method.call_as_is(
+                            &run,
+                            Pixels::Arrays { input, output },
+                            &mut [],
+                        ));
                         if side == Side::Gpu {
                             device::synchronise();
                         }

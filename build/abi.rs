@@ -26,7 +26,7 @@ fn translate(abi: &Path, out: &Path) -> Vec<PathBuf> {
     config.export.include = text
         .lines()
         .filter_map(|line| line.strip_prefix("pub struct ").or(line.strip_prefix("pub enum ")))
-        .map(|rest| rest.trim_end_matches(" {").to_owned())
+        .map(|rest| rest.split([' ', '<']).next().unwrap().to_owned())
         .collect();
     let header = format!("{}_abi.h", abi.parent().and_then(Path::file_name).unwrap().display());
     let bindings = cbindgen::Builder::new().with_config(config).with_src(abi).generate();

@@ -123,7 +123,9 @@ impl<'a> Compiler<'a> {
     fn command(&self, unit: &Path) -> Command {
         let mut command = self.nvcc.command();
         command.args(FLAGS).arg("-I").arg(self.out).args(["-I.", "-Ikernels", "-Iinclude/legacy"]);
-        command.arg(unit);
+        // kernels/denoise/terms.cuh says why.
+        let is_denoiser = fs::read_to_string(unit).unwrap().contains("kernels/denoise/");
+        command.args(is_denoiser.then_some("--fmad=false")).arg(unit);
         command
     }
 }

@@ -19,6 +19,16 @@
     CHECK_FIELD(type, progress, 24, 16);                  \
   } while (0)
 
+#define CHECK_DENOISER(type, defaults, first_size) \
+  do {                                             \
+    CHECK_OPTIONS(type, defaults, first_size);     \
+    CHECK_FIELD(type, lambda, 40, 4);              \
+    CHECK_FIELD(type, tolerance, 44, 4);           \
+    CHECK_FIELD(type, iterations, 48, 8);          \
+    CHECK_FIELD(type, batch, 56, 8);               \
+    CHECK_FIELD(type, device_memory_limit, 64, 8); \
+  } while (0)
+
 static void numbers(void) {
   CHECK(sizeof(recore_status) == 4);
   CHECK(RECORE_OK == 0);
@@ -91,12 +101,29 @@ static void growing_structs(void) {
   CHECK_FIELD(recore_planes, write, 16, 8);
   CHECK_FIELD(recore_planes, user_data, 24, 8);
 
-  CHECK_OPTIONS(recore_ndf_options, recore_ndf_defaults, 88);
-  CHECK_FIELD(recore_ndf_options, lambda, 40, 4);
-  CHECK_FIELD(recore_ndf_options, tolerance, 44, 4);
-  CHECK_FIELD(recore_ndf_options, iterations, 48, 8);
-  CHECK_FIELD(recore_ndf_options, batch, 56, 8);
-  CHECK_FIELD(recore_ndf_options, device_memory_limit, 64, 8);
+  CHECK_DENOISER(recore_rof_options, recore_rof_defaults, 88);
+  CHECK_FIELD(recore_rof_options, weights, 72, 8);
+  CHECK_FIELD(recore_rof_options, time_step, 80, 4);
+
+  CHECK_DENOISER(recore_pd_options, recore_pd_defaults, 88);
+  CHECK_FIELD(recore_pd_options, anisotropic, 72, 4);
+  CHECK_FIELD(recore_pd_options, nonnegative, 76, 4);
+  CHECK_FIELD(recore_pd_options, checks_reset_dual, 80, 4);
+  CHECK_FIELD(recore_pd_options, lipschitz, 84, 4);
+
+  CHECK_DENOISER(recore_sb_options, recore_sb_defaults, 80);
+  CHECK_FIELD(recore_sb_options, anisotropic, 72, 4);
+
+  CHECK_DENOISER(recore_tgv_options, recore_tgv_defaults, 88);
+  CHECK_FIELD(recore_tgv_options, alpha1, 72, 4);
+  CHECK_FIELD(recore_tgv_options, alpha0, 76, 4);
+  CHECK_FIELD(recore_tgv_options, lipschitz, 80, 4);
+
+  CHECK_DENOISER(recore_llt_options, recore_llt_defaults, 80);
+  CHECK_FIELD(recore_llt_options, lambda_llt, 72, 4);
+  CHECK_FIELD(recore_llt_options, time_step, 76, 4);
+
+  CHECK_DENOISER(recore_ndf_options, recore_ndf_defaults, 88);
   CHECK_FIELD(recore_ndf_options, penalty, 72, 8);
   CHECK_FIELD(recore_ndf_options, sigma, 80, 4);
   CHECK_FIELD(recore_ndf_options, time_step, 84, 4);
@@ -120,6 +147,16 @@ static void growing_structs(void) {
   CHECK_FIELD(recore_tv_energy_options, lambda, 40, 4);
 
   CHECK_OPTIONS(recore_resize_options, recore_resize_defaults, 40);
+
+  CHECK_DENOISER(recore_diff4_options, recore_diff4_defaults, 80);
+  CHECK_FIELD(recore_diff4_options, sigma, 72, 4);
+  CHECK_FIELD(recore_diff4_options, time_step, 76, 4);
+
+  CHECK_DENOISER(recore_dtv_options, recore_dtv_defaults, 96);
+  CHECK_FIELD(recore_dtv_options, reference, 72, 8);
+  CHECK_FIELD(recore_dtv_options, eta, 80, 4);
+  CHECK_FIELD(recore_dtv_options, anisotropic, 84, 4);
+  CHECK_FIELD(recore_dtv_options, nonnegative, 88, 4);
 
   CHECK_OPTIONS(recore_blend_options, recore_blend_defaults, 72);
   CHECK_FIELD(recore_blend_options, offset_x, 40, 8);

@@ -167,19 +167,122 @@ typedef struct recore_planes {
 } recore_planes;
 
 // The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_rof_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the total variation, in the image's own units. Default: 0.04.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 300.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // Multiplies lambda, pixel by pixel. It has the input's shape. Default: null, for ones.
+  const float *weights;
+  // The run should last for 3 / time_step iterations. Flat parts keep a ripple of about
+  // 4 * lambda * time_step. Default: 0.01.
+  float time_step;
+  // Not used yet. Leave it 0.
+  int32_t reserved;
+} recore_rof_options;
+
+// Every denoiser reports alike.
+typedef struct recore_tv_report recore_report;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_pd_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the total variation, in the image's own units. Default: 0.04.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 100.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // As in `recore_tv_options`. Default: 0.
+  int32_t anisotropic;
+  // Not 0: each iteration starts from an image clamped at 0. The result can still dip below.
+  // Default: 0.
+  int32_t nonnegative;
+  // Not 0: each check of the tolerance overwrites the dual's x component with the image's
+  // change, as CCPi's GPU library does. Default: 0.
+  int32_t checks_reset_dual;
+  // The dual step is 10 / (lipschitz * lambda). It converges from 4 * axes up. Default: 12.
+  float lipschitz;
+} recore_pd_options;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_sb_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the total variation, in the image's own units. Default: 0.04.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 50.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // As in `recore_tv_options`. Default: 0.
+  int32_t anisotropic;
+  // Not used yet. Leave it 0.
+  int32_t reserved;
+} recore_sb_options;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_tgv_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of both terms. Default: 0.04.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 300.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // Times lambda, the weight of the first-order term in the image's own units. Default: 1.
+  float alpha1;
+  // The same for the second-order term. Default: 2.
+  float alpha0;
+  // Each step is 1 / sqrt(lipschitz). Default: 12.
+  float lipschitz;
+  // Not used yet. Leave it 0.
+  int32_t reserved;
+} recore_tgv_options;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_llt_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the total variation, in the image's own units. Default: 0.03.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 600.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // The weight of the second differences. Default: 0.01.
+  float lambda_llt;
+  // As in `recore_rof_options`. Default: 0.005.
+  float time_step;
+} recore_llt_options;
+
+// The defaults suit a little noise on values from 0 to 1.
 typedef struct recore_ndf_options {
   size_t size;
   struct recore_placement placement;
   struct recore_progress progress;
   // The weight of the flux. Default: 0.04.
   float lambda;
-  // As in `recore_tv_options`, like the next three. Default: 0.
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 100.
   float tolerance;
-  // Default: 100.
   int64_t iterations;
-  // Default: 1.
   int64_t batch;
-  // Default: 0.
   int64_t device_memory_limit;
   // A `recore_ndf_penalty`. Default: `RECORE_NDF_HUBER`.
   int64_t penalty;
@@ -191,8 +294,47 @@ typedef struct recore_ndf_options {
   float time_step;
 } recore_ndf_options;
 
-// Every denoiser reports alike.
-typedef struct recore_tv_report recore_report;
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_diff4_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the flow. Default: 0.8.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 200.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // The size of a gradient that counts as an edge. With 0 nothing flows. Default: 0.05.
+  float sigma;
+  // The run is stable up to 2 / (1 + 16 * axes^2 * lambda). Default: 0.01.
+  float time_step;
+} recore_diff4_options;
+
+// The defaults suit a little noise on values from 0 to 1.
+typedef struct recore_dtv_options {
+  size_t size;
+  struct recore_placement placement;
+  struct recore_progress progress;
+  // The weight of the total variation, in the image's own units. Default: 0.04.
+  float lambda;
+  // These four are as in `recore_tv_options`, but the default of `iterations` is 100.
+  float tolerance;
+  int64_t iterations;
+  int64_t batch;
+  int64_t device_memory_limit;
+  // An image of the same scene, with the input's shape and batch. It must be given.
+  const float *reference;
+  // The size of a gradient that counts as an edge in the reference. Default: 0.05.
+  float eta;
+  // As in `recore_tv_options`. Default: 0.
+  int32_t anisotropic;
+  // As in `recore_tv_options`. Default: 0.
+  int32_t nonnegative;
+  // Not used yet. Leave it 0.
+  int32_t reserved;
+} recore_dtv_options;
 
 // The defaults suit a little noise on an image with values from 0 to 1.
 typedef struct recore_patch_select_options {
@@ -380,6 +522,111 @@ enum recore_status recore_tv_denoise_planes(const struct recore_planes *planes,
                                             struct recore_tv_report *report);
 
 // Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_rof_defaults(struct recore_rof_options *options, size_t size);
+
+// Total variation by explicit steps (Rudin, Osher and Fatemi).
+// The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_rof_denoise(const float *input,
+                                      float *output,
+                                      int64_t width,
+                                      int64_t height,
+                                      int64_t depth,
+                                      const struct recore_rof_options *options,
+                                      recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_rof_denoise_planes(const struct recore_planes *planes,
+                                             int64_t width,
+                                             int64_t height,
+                                             int64_t depth,
+                                             const struct recore_rof_options *options,
+                                             recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_pd_defaults(struct recore_pd_options *options, size_t size);
+
+// Total variation by the primal-dual method (Chambolle and Pock).
+// The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_pd_denoise(const float *input,
+                                     float *output,
+                                     int64_t width,
+                                     int64_t height,
+                                     int64_t depth,
+                                     const struct recore_pd_options *options,
+                                     recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_pd_denoise_planes(const struct recore_planes *planes,
+                                            int64_t width,
+                                            int64_t height,
+                                            int64_t depth,
+                                            const struct recore_pd_options *options,
+                                            recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_sb_defaults(struct recore_sb_options *options, size_t size);
+
+// Total variation by split Bregman iteration (Goldstein and Osher).
+// The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_sb_denoise(const float *input,
+                                     float *output,
+                                     int64_t width,
+                                     int64_t height,
+                                     int64_t depth,
+                                     const struct recore_sb_options *options,
+                                     recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_sb_denoise_planes(const struct recore_planes *planes,
+                                            int64_t width,
+                                            int64_t height,
+                                            int64_t depth,
+                                            const struct recore_sb_options *options,
+                                            recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_tgv_defaults(struct recore_tgv_options *options, size_t size);
+
+// Total generalised variation (Bredies, Kunisch and Pock), which keeps ramps as well as edges.
+// The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_tgv_denoise(const float *input,
+                                      float *output,
+                                      int64_t width,
+                                      int64_t height,
+                                      int64_t depth,
+                                      const struct recore_tgv_options *options,
+                                      recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_tgv_denoise_planes(const struct recore_planes *planes,
+                                             int64_t width,
+                                             int64_t height,
+                                             int64_t depth,
+                                             const struct recore_tgv_options *options,
+                                             recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_llt_defaults(struct recore_llt_options *options, size_t size);
+
+// Total variation with a second-order term (Lysaker, Lundervold and Tai), by explicit steps.
+// The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_llt_denoise(const float *input,
+                                      float *output,
+                                      int64_t width,
+                                      int64_t height,
+                                      int64_t depth,
+                                      const struct recore_llt_options *options,
+                                      recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_llt_denoise_planes(const struct recore_planes *planes,
+                                             int64_t width,
+                                             int64_t height,
+                                             int64_t depth,
+                                             const struct recore_llt_options *options,
+                                             recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
 enum recore_status recore_ndf_defaults(struct recore_ndf_options *options, size_t size);
 
 // Nonlinear diffusion. Each iteration adds time_step * (lambda * inflow + input - output) to the
@@ -398,6 +645,48 @@ enum recore_status recore_ndf_denoise_planes(const struct recore_planes *planes,
                                              int64_t height,
                                              int64_t depth,
                                              const struct recore_ndf_options *options,
+                                             recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_diff4_defaults(struct recore_diff4_options *options, size_t size);
+
+// Anisotropic fourth-order diffusion (Hajiaboli), by explicit steps.
+// The arguments are those of `recore_tv_denoise`.
+enum recore_status recore_diff4_denoise(const float *input,
+                                        float *output,
+                                        int64_t width,
+                                        int64_t height,
+                                        int64_t depth,
+                                        const struct recore_diff4_options *options,
+                                        recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_diff4_denoise_planes(const struct recore_planes *planes,
+                                               int64_t width,
+                                               int64_t height,
+                                               int64_t depth,
+                                               const struct recore_diff4_options *options,
+                                               recore_report *report);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum recore_status recore_dtv_defaults(struct recore_dtv_options *options, size_t size);
+
+// Directional total variation (Ehrhardt and Betcke), which spares the edges of a reference.
+// The arguments are those of `recore_tv_denoise`. `options` may not be null.
+enum recore_status recore_dtv_denoise(const float *input,
+                                      float *output,
+                                      int64_t width,
+                                      int64_t height,
+                                      int64_t depth,
+                                      const struct recore_dtv_options *options,
+                                      recore_report *reports);
+
+// The same on one image that is read and written plane by plane.
+enum recore_status recore_dtv_denoise_planes(const struct recore_planes *planes,
+                                             int64_t width,
+                                             int64_t height,
+                                             int64_t depth,
+                                             const struct recore_dtv_options *options,
                                              recore_report *report);
 
 // Fills in the defaults. `size` is `sizeof *options`.

@@ -22,6 +22,27 @@ __device__ __forceinline__ void follow_stream() {
 #endif
 }
 
+// Plain rsqrtf would spend time on denormals.
+__device__ __forceinline__ float inverse_root(float square) {
+#if __CUDA_ARCH__ >= 800
+  float root;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(square));
+  return root;
+#else
+  return rsqrtf(square);
+#endif
+}
+
+// Keeps NaN.
+__device__ __forceinline__ float at_least(float floor, float value) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(floor));
+  return value;
+#else
+  return value < floor ? floor : value;
+#endif
+}
+
 // The sum over a warp, in every lane, added in a fixed order.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {

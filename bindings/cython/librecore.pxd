@@ -80,6 +80,73 @@ cdef extern from "recore.h" nogil:
     int32_t (*write)(const float *planes, int64_t first, int64_t count, void *user_data);
     void *user_data;
 
+  ctypedef struct recore_rof_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    const float *weights;
+    float time_step;
+    int32_t reserved;
+
+  ctypedef recore_tv_report recore_report;
+
+  ctypedef struct recore_pd_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    int32_t anisotropic;
+    int32_t nonnegative;
+    int32_t checks_reset_dual;
+    float lipschitz;
+
+  ctypedef struct recore_sb_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    int32_t anisotropic;
+    int32_t reserved;
+
+  ctypedef struct recore_tgv_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    float alpha1;
+    float alpha0;
+    float lipschitz;
+    int32_t reserved;
+
+  ctypedef struct recore_llt_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    float lambda_llt;
+    float time_step;
+
   ctypedef struct recore_ndf_options:
     size_t size;
     recore_placement placement;
@@ -93,7 +160,32 @@ cdef extern from "recore.h" nogil:
     float sigma;
     float time_step;
 
-  ctypedef recore_tv_report recore_report;
+  ctypedef struct recore_diff4_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    float sigma;
+    float time_step;
+
+  ctypedef struct recore_dtv_options:
+    size_t size;
+    recore_placement placement;
+    recore_progress progress;
+    float lambda_ "lambda";
+    float tolerance;
+    int64_t iterations;
+    int64_t batch;
+    int64_t device_memory_limit;
+    const float *reference;
+    float eta;
+    int32_t anisotropic;
+    int32_t nonnegative;
+    int32_t reserved;
 
   ctypedef struct recore_patch_select_options:
     size_t size;
@@ -206,6 +298,91 @@ cdef extern from "recore.h" nogil:
                                          const recore_tv_options *options,
                                          recore_tv_report *report);
 
+  recore_status recore_rof_defaults(recore_rof_options *options, size_t size);
+
+  recore_status recore_rof_denoise(const float *input,
+                                   float *output,
+                                   int64_t width,
+                                   int64_t height,
+                                   int64_t depth,
+                                   const recore_rof_options *options,
+                                   recore_report *reports);
+
+  recore_status recore_rof_denoise_planes(const recore_planes *planes,
+                                          int64_t width,
+                                          int64_t height,
+                                          int64_t depth,
+                                          const recore_rof_options *options,
+                                          recore_report *report);
+
+  recore_status recore_pd_defaults(recore_pd_options *options, size_t size);
+
+  recore_status recore_pd_denoise(const float *input,
+                                  float *output,
+                                  int64_t width,
+                                  int64_t height,
+                                  int64_t depth,
+                                  const recore_pd_options *options,
+                                  recore_report *reports);
+
+  recore_status recore_pd_denoise_planes(const recore_planes *planes,
+                                         int64_t width,
+                                         int64_t height,
+                                         int64_t depth,
+                                         const recore_pd_options *options,
+                                         recore_report *report);
+
+  recore_status recore_sb_defaults(recore_sb_options *options, size_t size);
+
+  recore_status recore_sb_denoise(const float *input,
+                                  float *output,
+                                  int64_t width,
+                                  int64_t height,
+                                  int64_t depth,
+                                  const recore_sb_options *options,
+                                  recore_report *reports);
+
+  recore_status recore_sb_denoise_planes(const recore_planes *planes,
+                                         int64_t width,
+                                         int64_t height,
+                                         int64_t depth,
+                                         const recore_sb_options *options,
+                                         recore_report *report);
+
+  recore_status recore_tgv_defaults(recore_tgv_options *options, size_t size);
+
+  recore_status recore_tgv_denoise(const float *input,
+                                   float *output,
+                                   int64_t width,
+                                   int64_t height,
+                                   int64_t depth,
+                                   const recore_tgv_options *options,
+                                   recore_report *reports);
+
+  recore_status recore_tgv_denoise_planes(const recore_planes *planes,
+                                          int64_t width,
+                                          int64_t height,
+                                          int64_t depth,
+                                          const recore_tgv_options *options,
+                                          recore_report *report);
+
+  recore_status recore_llt_defaults(recore_llt_options *options, size_t size);
+
+  recore_status recore_llt_denoise(const float *input,
+                                   float *output,
+                                   int64_t width,
+                                   int64_t height,
+                                   int64_t depth,
+                                   const recore_llt_options *options,
+                                   recore_report *reports);
+
+  recore_status recore_llt_denoise_planes(const recore_planes *planes,
+                                          int64_t width,
+                                          int64_t height,
+                                          int64_t depth,
+                                          const recore_llt_options *options,
+                                          recore_report *report);
+
   recore_status recore_ndf_defaults(recore_ndf_options *options, size_t size);
 
   recore_status recore_ndf_denoise(const float *input,
@@ -221,6 +398,40 @@ cdef extern from "recore.h" nogil:
                                           int64_t height,
                                           int64_t depth,
                                           const recore_ndf_options *options,
+                                          recore_report *report);
+
+  recore_status recore_diff4_defaults(recore_diff4_options *options, size_t size);
+
+  recore_status recore_diff4_denoise(const float *input,
+                                     float *output,
+                                     int64_t width,
+                                     int64_t height,
+                                     int64_t depth,
+                                     const recore_diff4_options *options,
+                                     recore_report *reports);
+
+  recore_status recore_diff4_denoise_planes(const recore_planes *planes,
+                                            int64_t width,
+                                            int64_t height,
+                                            int64_t depth,
+                                            const recore_diff4_options *options,
+                                            recore_report *report);
+
+  recore_status recore_dtv_defaults(recore_dtv_options *options, size_t size);
+
+  recore_status recore_dtv_denoise(const float *input,
+                                   float *output,
+                                   int64_t width,
+                                   int64_t height,
+                                   int64_t depth,
+                                   const recore_dtv_options *options,
+                                   recore_report *reports);
+
+  recore_status recore_dtv_denoise_planes(const recore_planes *planes,
+                                          int64_t width,
+                                          int64_t height,
+                                          int64_t depth,
+                                          const recore_dtv_options *options,
                                           recore_report *report);
 
   recore_status recore_patch_select_defaults(recore_patch_select_options *options, size_t size);

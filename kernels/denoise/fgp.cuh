@@ -5,13 +5,11 @@
 // plane's lead and dual and makes its image. That is the last thing that the plane before it
 // lacked, so the stage finishes that one and hands it on. An iteration reaches one pixel each way,
 // so tiles overlap by a halo whose results are dropped.
-//
-// Rounding is spelled out, so that a pixel gets the same bits whichever stage or kernel makes it.
 #pragma once
 
 #include "prefetch.cuh"
 #include "stencil/checks.cuh"
-// After the engine's types, which it uses.
+// After the types that it uses.
 #include "fgp_abi.h"
 
 constexpr int STAGES = WARP_STAGES;
@@ -28,18 +26,7 @@ __device__ __forceinline__ float in_order(const FgpPass &job, const float (&vect
 template <bool NONNEGATIVE>
 __device__ __forceinline__ float make_image(float input, float lambda, float divergence) {
   float image = fmaf(-lambda, divergence, input);
-  return NONNEGATIVE && image < 0 ? 0 : image;
-}
-
-// 1 / sqrt(square), or 1 if that is less. Plain rsqrtf would spend time on denormals.
-__device__ __forceinline__ float shrinkage(float square) {
-  float root;
-#if __CUDA_ARCH__ >= 800
-  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(square));
-#else
-  root = rsqrtf(square);
-#endif
-  return fminf(root, 1);
+  return NONNEGATIVE ? at_least(0, image) : image;
 }
 
 // Onto the unit ball, or the unit cube if anisotropic.
@@ -51,7 +38,7 @@ __device__ __forceinline__ void project(const FgpPass &job, float (&vector)[RANK
     const float part = in_order<REORDERED>(job, vector, place);
     square = place == 0 ? __fmul_rn(part, part) : fmaf(part, part, square);
   }
-  const float scale = shrinkage(square);
+  const float scale = fminf(inverse_root(square), 1);
 #pragma unroll
   for (float &part : vector) {
     part = ANISOTROPIC ? fminf(fmaxf(part, -1), 1) : __fmul_rn(part, scale);

@@ -15,6 +15,8 @@ struct WarpShared {
   } edges[2];
   Quad images[2][ROWS][WARP];
   Quad input[ROWS + 1][WARP];
+  // Handed in at the end, when no barrier waits for them.
+  Tally tallies[STRIP_WARPS][WARP];
 };
 static_assert(sizeof(WarpShared) == PATCH_SHARED_BYTES_PER_WARP);
 
@@ -69,14 +71,22 @@ struct Part {
     }
   }
 
-  __device__ void compare_images(int turn, Tally &tally) const {
+  __device__ Tally compare_images(int turn) const {
+    const auto &before = shared.images[1 - turn], &after = shared.images[turn];
+    float largest = 0;
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
-      if (!share.owned.has(top + row)) continue;
-      const Quad before = shared.images[1 - turn][row][lane];
-      const Quad after = shared.images[turn][row][lane];
-      tally.add(before.at, after.at);
+      const Quad old = before[row][lane], now = after[row][lane];
+      if (share.owned.has(top + row)) largest = fmaxf(largest, Tally::largest_of(old.at, now.at));
     }
+    Tally tally;
+    tally.make_fit(largest);
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      const Quad old = before[row][lane], now = after[row][lane];
+      if (share.owned.has(top + row)) tally.add_fitting(old.at, now.at);
+    }
+    return tally;
   }
 
   __device__ void store(int turn) const {
@@ -95,7 +105,7 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
   const Pass &pass = job.pass;
   const int lane = opaque(threadIdx.x % WARP), warp = uniform(threadIdx.x / WARP);
   const int warp_below = min(warp + 1, int(blockDim.x / WARP) - 1), top = warp * ROWS;
-  const Share share = find_share(pass, pass.iterations);
+  const Share share = find_share(pass, pass.iterations, pass.iterations);
   const Columns columns(job, share, lane);
   Part part{job, pass, share, columns, shared[warp], lane, top};
   // From the rows that the block owns.
@@ -104,7 +114,7 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
   follow_stream();
   // Loading in vain is rare, and asking first would add a trip to memory to every pass.
   part.load();
-  const bool is_wanted = takes_part(pass.batch, verdict_before<STRIP_WARPS>(pass, share));
+  const bool is_wanted = takes_part(pass.batch, verdict_before(pass, share));
   await_prefetch_groups<0>();
   if (!is_wanted) return;
 
@@ -124,12 +134,16 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
         job.weights[STRIP_ITERATIONS - 1 - to_go], turn);
     const int check = unsigned(to_go) / CHECK_EVERY;
     if (distance <= 0 && check < pass.checks.count && to_go == check * CHECK_EVERY) {
-      Tally tally;
-      part.compare_images(turn, tally);
-      tally.hand_in(pass.checks, share.image, check, columns.owned);
+      part.shared.tallies[check][lane] = part.compare_images(turn);
     }
   }
   part.store((pass.iterations - 1) % 2);
+  if (distance > 0 || !pass.checks.count) return;
+#pragma unroll
+  for (int check = 0; check < int(STRIP_WARPS); check++) {
+    part.shared.tallies[check][lane].hand_in(pass.checks, share.image, check,
+                                             columns.owned && check < pass.checks.count);
+  }
 }
 
 #define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME)                             \

@@ -99,7 +99,7 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
   const int check = STRIP_WARPS - 1 - warp;
   const bool makes_check = KIND != PLAIN && check < pass.checks.count;
   const int iterations = KIND >= GENERAL ? pass.iterations : STRIP_ITERATIONS;
-  const Share share = find_share(pass, iterations);
+  const Share share = find_share(pass, iterations, iterations);
   const Columns columns(job, share, lane);
   const Interval counted = {share.owned.start, uniform(makes_check ? share.owned.len : 0)};
 
@@ -112,7 +112,7 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
   // The pipeline starts on zeros, which is also what lies above the image.
   clear_shared(&shared, sizeof shared);
   follow_stream();
-  if (!takes_part(pass.batch, verdict_before<STRIP_WARPS>(pass, share))) return;
+  if (!takes_part(pass.batch, verdict_before(pass, share))) return;
   for (int step = -SLOTS; step < 0; step++) {
     if (warp != STORES) traffic.fetch(step + SLOTS);
     traffic.end_step(step);

@@ -169,7 +169,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   const Pass &pass = job.pass;
   const int warp = uniform(threadIdx.x / WARP), warps = blockDim.x / WARP;
   const int iterations = KIND <= CHECKED ? STAGES : pass.iterations;
-  const Share share = find_share(pass, iterations);
+  const Share share = find_share(pass, iterations, iterations);
   const Column column(job, share, warp, warps);
   const int lane = column.lane;
   WarpShared &own = shared[warp];
@@ -187,14 +187,15 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   column.fetch(own, 0, 0);
   for (int step = 0; step < steps; step++) {
     await_prefetch_groups<0>();
-    float before[ROWS];
+    // No stage needs this plane of input any more, so it can keep the image before the last.
+    auto &image_before = own.input[unsigned(step + 2) % INPUT_PLANES];
     Voxel voxels[ROWS];
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
       float4 head = own.state_head[row][lane];
       float2 tail = own.state_tail[row][lane];
       voxels[row] = {{head.x, head.y, head.z}, {head.w, tail.x, tail.y}};
-      before[row] = begun[STAGES - 2][row].image;
+      if (KIND != PLAIN) image_before[row][lane] = begun[STAGES - 2][row].image;
     }
     column.fetch(own, unsigned(step + 1) % INPUT_PLANES, min(step + 1, int(share.inner.len)));
 
@@ -218,11 +219,11 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
     const int z = step - iterations;
     // After the stores, this would make the compiler spill.
     if (KIND != PLAIN && pass.checks.count && share.owned.has(z + 1)) {
-      float after[ROWS];
+      float before[ROWS], after[ROWS];
 #pragma unroll
       for (int row = 0; row < ROWS; row++) {
         const bool counts = column.owned >> row & 1;
-        before[row] = counts ? before[row] : 0;
+        before[row] = counts ? image_before[row][lane] : 0;
         after[row] = counts ? begun[STAGES - 1][row].image : 0;
       }
       tally.add(before, after);

@@ -1,53 +1,46 @@
 // Nonlinear diffusion. The iteration is set out in src/denoise/ndf/mod.rs.
-#include "stencil/march.cuh"
-// After the engine's types, which it uses.
+#include "terms.cuh"
+// After the types that it uses.
 #include "ndf_abi.h"
 
-template <Penalty PENALTY>
-struct Step {
-  Diffusion method;
+template <int RANK, Falloff FALLOFF>
+struct Iteration : Diffusion {
+  enum { SCRATCH = FIRST_FIELD, FLUX = SCRATCH, SLOTS = FLUX + RANK };
+  enum { CARRIES_IMAGE = true, STAGES = 2, LOOKS_AHEAD = 0b01 };
 
   __device__ float flux(float difference) const {
-    const float ratio = difference * method.per_edge, clipped = fminf(fmaxf(ratio, -1), 1);
-    const float weight = fmaxf(1 - ratio * ratio, 0), size = fabsf(difference);
-    switch (PENALTY) {
-      case Penalty::Huber:
-        return clipped;
-      case Penalty::PeronaMalik:
-        return __fdividef(difference, 1 + ratio * ratio);
-      case Penalty::Tukey:
-        return difference * weight * weight;
-      case Penalty::TruncatedLinear:
-        return size <= method.edge ? difference : 0;
-      case Penalty::TruncatedHuber:
-        return size <= 2 * method.edge ? clipped : 0;
-      default:
-        return difference;
+    const float ratio = difference * per_edge;
+    if (FALLOFF == Falloff::PeronaMalik) return __fdividef(difference, fmaf(ratio, ratio, 1));
+    if (FALLOFF == Falloff::Clipped) {
+      return float(fabsf(difference) <= cutoff) * fminf(fmaxf(ratio, -most), most);
     }
+    const float weight = fmaxf(fmaf(-ratio, ratio, 1), 0);
+    return difference * weight * weight;
   }
 
-  template <int RANK>
-  __device__ float next_value(const Site<RANK> &at) const {
+  template <int STAGE, typename At>
+  __device__ void update(At &at) const {
     float inflow = 0;
 #pragma unroll
-    for (const auto &[behind, ahead] : at.neighbours) {
-      inflow += flux(behind - at.value) + flux(ahead - at.value);
+    for (int axis = 0; axis < RANK; axis++) {
+      if (STAGE == 0) {
+        at.set(FLUX + axis, flux(at.forward(IMAGE, axis)));
+      } else {
+        const float times = at.is_first(axis) || at.is_last(axis) ? 2 : 1;
+        inflow = fmaf(times, at.backward(FLUX + axis, axis), inflow);
+      }
     }
-    return fmaf(method.time_step, fmaf(method.lambda, inflow, at.input - at.value), at.value);
+    if (STAGE == 1) step_image(at, time_step, lambda, inflow);
   }
 };
 
-template <int RANK, Penalty... PENALTIES>
-__device__ __forceinline__ void march_with_one_of(const DiffusionPass &job) {
-  const Diffusion &method = job.method;
-  ((method.penalty == PENALTIES ? march<RANK>(job.pass, Step<PENALTIES>{method}) : void()), ...);
-}
+template <int RANK>
+using Clipped = Iteration<RANK, Falloff::Clipped>;
+template <int RANK>
+using PeronaMalik = Iteration<RANK, Falloff::PeronaMalik>;
+template <int RANK>
+using Tukey = Iteration<RANK, Falloff::Tukey>;
 
-#define KERNEL(RANK)                                                                               \
-  extern "C" __global__ void __launch_bounds__(MARCH_THREADS)                                      \
-      ndf_march_##RANK##d(const GRID_CONSTANT DiffusionPass job) {                                 \
-    march_with_one_of<RANK, Penalty::Linear, Penalty::Huber, Penalty::PeronaMalik, Penalty::Tukey, \
-                      Penalty::TruncatedLinear, Penalty::TruncatedHuber>(job);                     \
-  }
-KERNEL(2)
-KERNEL(3)
+MARCH_KERNELS(ndf_clipped, Clipped, Diffusion)
+MARCH_KERNELS(ndf_perona_malik, PeronaMalik, Diffusion)
+MARCH_KERNELS(ndf_tukey, Tukey, Diffusion)

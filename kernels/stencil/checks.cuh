@@ -6,7 +6,9 @@
 
 #include "share.cuh"
 
-static_assert(2 * LIMBS == WARP, "a warp reads both sums of a check, a limb to a lane");
+// Lanes that share the reading of a sum, and of a check's two.
+constexpr int LANES_PER_SUM = 4, LANES_PER_CHECK = 2 * LANES_PER_SUM;
+static_assert(LANES_PER_CHECK * MAX_CHECKS_PER_PASS <= WARP && LIMBS_PER_CHECK == WARP);
 constexpr unsigned long long NOT_FINITE = 1ull << 63;
 
 // A thread's part of a check. Its squares are of pixels times a power of two, which falls as larger
@@ -17,18 +19,34 @@ struct Tally {
   int top = 20;
   float change = 0, image = 0;
 
-  // Called by whole warps.
+  // Called by whole warps, like all that follow.
   template <int PIXELS>
   __device__ void add(const float (&before)[PIXELS], const float (&after)[PIXELS]) {
+    const Tally old = *this;
+    add_fitting(before, after);
+    if (__all_sync(ALL_LANES, change + image < 0x1p100f)) return;
+    *this = old;
+    make_fit(largest_of(before, after));
+    add_fitting(before, after);
+  }
+
+  template <int PIXELS>
+  __device__ static float largest_of(const float (&before)[PIXELS], const float (&after)[PIXELS]) {
     float largest = 0;
 #pragma unroll
     for (int i = 0; i < PIXELS; i++)
       largest = fmaxf(largest, fmaxf(fabsf(before[i]), fabsf(after[i])));
-    const int exponent = warp_max_exponent(largest);
-    if (exponent > top) {
-      const float ratio = __int_as_float(max(127 + top - exponent, 0) << 23);
-      top = exponent, change = change * ratio * ratio, image = image * ratio * ratio;
-    }
+    return largest;
+  }
+
+  __device__ void make_fit(float largest) {
+    const int exponent = max(top, warp_max_exponent(largest));
+    const float ratio = __int_as_float(max(127 + top - exponent, 0) << 23);
+    top = exponent, change = change * ratio * ratio, image = image * ratio * ratio;
+  }
+
+  template <int PIXELS>
+  __device__ void add_fitting(const float (&before)[PIXELS], const float (&after)[PIXELS]) {
     const float scale = __int_as_float((127 + SCALED_TOP - top) << 23);
 #pragma unroll
     for (int i = 0; i < PIXELS; i++) {
@@ -38,18 +56,18 @@ struct Tally {
     }
   }
 
-  // To a check counted back from the pass's last. Called by whole warps.
+  // To a check counted back from the pass's last.
   __device__ void hand_in(const Checks &checks, int64_t image_index, int check,
                           bool lane_counts = true) const {
     const float warp_change = warp_sum(lane_counts ? change : 0);
     const float warp_image = warp_sum(lane_counts ? image : 0);
     // Each sum spans two limbs. From four lanes at once, that makes one request.
     const unsigned lane = threadIdx.x % WARP, is_image = lane / 2, is_high = lane % 2;
-    if (lane >= 4) return;
     const int bits = __float_as_int(is_image ? warp_image : warp_change),
               exponent = bits >> 23 & 255;
     auto *limbs = reinterpret_cast<unsigned long long *>(checks.sums[image_index].limbs[check]);
     limbs += is_image * LIMBS;
+    if (lane >= 4) return;
     if (exponent == 255) return void(atomicOr(limbs, NOT_FINITE));
     // Of the mantissa's lowest bit.
     const int position = exponent - 150 - 2 * (SCALED_TOP - top) - LOWEST_BIT;
@@ -60,55 +78,55 @@ struct Tally {
   }
 };
 
-// Called by whole warps, with a limb in each lane.
-__device__ __forceinline__ Sums sums_of(uint64_t limb) {
-  const int lane = threadIdx.x % WARP;
-  const double weight = __hiloint2double((1023 + LOWEST_BIT + lane % LIMBS * LIMB_BITS) << 20, 0);
-  double sum = limb & NOT_FINITE ? NAN : double(limb) * weight;
+// In the first of each check's lanes. Called by whole warps.
+__device__ __forceinline__ Sums read_sums(const PassSums &sums) {
+  constexpr int EACH = LIMBS / LANES_PER_SUM;
+  const unsigned lane = threadIdx.x % WARP;
+  const uint64_t *limbs = sums.limbs[0] + lane * EACH % (MAX_CHECKS_PER_PASS * LIMBS_PER_CHECK);
+  double sum = 0;
 #pragma unroll
-  for (int distance = LIMBS / 2; distance > 0; distance /= 2) {
-    sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+  for (int i = 0; i < EACH; i++) {
+    const int bit = LOWEST_BIT + int(lane % LANES_PER_SUM * EACH + i) * LIMB_BITS;
+    const double weight = __hiloint2double(limbs[i] & NOT_FINITE ? -1 : (1023 + bit) << 20, 0);
+    sum = fma(double(limbs[i]), weight, sum);
   }
-  const double other = __shfl_xor_sync(ALL_LANES, sum, LIMBS);
-  return lane < LIMBS ? Sums{sum, other} : Sums{other, sum};
+  sum += __shfl_xor_sync(ALL_LANES, sum, 1);
+  sum += __shfl_xor_sync(ALL_LANES, sum, 2);
+  return {sum, __shfl_xor_sync(ALL_LANES, sum, LANES_PER_SUM)};
 }
 
-// The verdict on an image after the pass before. Called by whole warps, and by one of the image's
-// with `records` set. `Verdict::judge` in Rust is the same.
-template <int MAX_CHECKS>
+// The verdict on an image after the pass before, but for its `last`. Called by whole warps, and by
+// one of the image's with `records` set. `Verdict::judge` in Rust is the same.
 __device__ __forceinline__ Verdict judge(const Verdict *verdicts, const Checks &checks,
                                          int64_t image, bool records) {
   if (!verdicts) return {};
-  const int lane = threadIdx.x % WARP;
   Verdict verdict = verdicts[image];
   if (!checks.new_verdicts) return verdict;
-  Sums sums[MAX_CHECKS];
+  const Sums sums = read_sums(checks.pending[image]);
+  const unsigned hits =
+      __ballot_sync(ALL_LANES, sums.change < checks.threshold * (sums.image == 0 ? 1 : sums.image));
+  int last = -1;
 #pragma unroll
-  for (int check = 0; check < MAX_CHECKS; check++) {
-    sums[check] = sums_of(checks.pending[image].limbs[check][lane]);
-  }
-#pragma unroll
-  for (int check = MAX_CHECKS - 1; check >= 0; check--) {
+  for (int check = MAX_CHECKS_PER_PASS - 1; check >= 0; check--) {
     if (check >= checks.pending_count || verdict.stopped_after) continue;
-    const Sums last = verdict.last = sums[check];
-    const bool is_hit = last.change < checks.threshold * (last.image == 0 ? 1 : last.image);
-    // The vote tells the compiler that all lanes agree, so the pass keeps its uniform registers.
-    verdict.hits += __any_sync(ALL_LANES, is_hit);
+    last = check, verdict.hits += hits >> check * LANES_PER_CHECK & 1;
     if (verdict.hits == HITS_TO_STOP) verdict.stopped_after = checks.done - check * CHECK_EVERY;
   }
   if (records) {
-    __syncwarp();
-    if (lane == 0) checks.new_verdicts[image] = verdict;
+    const int lane = threadIdx.x % WARP;
+    if (lane == max(last, 0) * LANES_PER_CHECK) {
+      checks.new_verdicts[image] = {verdict.stopped_after, verdict.hits,
+                                    last < 0 ? verdict.last : sums};
+    }
     for (auto &limbs : checks.spare[image].limbs) limbs[lane] = 0;
   }
   return verdict;
 }
 
 // Comes first in a pass, after `follow_stream`. Called by whole blocks.
-template <int MAX_CHECKS = 1>
 __device__ __forceinline__ Verdict verdict_before(const Pass &pass, const Share &share) {
   const bool records = share.is_first && uniform(threadIdx.x / WARP) == 0;
-  return judge<MAX_CHECKS>(pass.batch.verdicts, pass.checks, share.image, records);
+  return judge(pass.batch.verdicts, pass.checks, share.image, records);
 }
 
 __device__ __forceinline__ bool takes_part(const Batch &batch, const Verdict &verdict) {

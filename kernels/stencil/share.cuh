@@ -39,8 +39,8 @@ struct Share {
 
 __device__ __forceinline__ int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
-// `halo` is how many planes the pass reaches each way. Called by whole warps.
-__device__ __forceinline__ Share find_share(const Pass &pass, int halo) {
+// The pass reaches so many planes behind and ahead. Called by whole warps.
+__device__ __forceinline__ Share find_share(const Pass &pass, int behind, int ahead) {
   Share share;
   unsigned block = blockIdx.x;
   share.tile_across = block % pass.tiles_across, block /= pass.tiles_across;
@@ -49,10 +49,10 @@ __device__ __forceinline__ Share find_share(const Pass &pass, int halo) {
   share.is_first = (share.tile_across | share.tile_down | block % pass.segments) == 0;
   const int64_t first = pass.planes.start + int64_t(block % pass.segments) * pass.segment;
   const int64_t end = least(first + pass.segment, pass.planes.end);
-  const int lead_in = int(least(first, halo));
+  const int lead_in = int(least(first, behind));
   share.origin = uniform(int(first - lead_in));
   share.owned = {uniform(lead_in), uniform<unsigned>(end - first)};
-  share.inner = {0, uniform<unsigned>(least(pass.batch.along.len, end + halo) - 1 - share.origin)};
+  share.inner = {0, uniform<unsigned>(least(pass.batch.along.len, end + ahead) - 1 - share.origin)};
   return share;
 }
 

@@ -5,7 +5,7 @@
 // A warp for each image.
 extern "C" __global__ void stencil_judge(const Judgement job) {
   follow_stream();
-  judge<MAX_CHECKS_PER_PASS>(job.verdicts, job.checks, blockIdx.x, true);
+  judge(job.verdicts, job.checks, blockIdx.x, true);
 }
 
 // A thread for each pixel of the state, padding included.
@@ -34,7 +34,7 @@ __device__ __forceinline__ void transfer(const Transfer &job) {
       const bool has_next = axis == job.component_count - 1 ? z + 1 < batch.along.len
                             : axis == 0                     ? x + 1 < batch.across.len
                                                             : y + 1 < batch.down.len;
-      held = inside && (has_next || job.component_count == 1) ? array[component.in_array] : 0;
+      held = inside && (has_next || !job.is_flux) ? array[component.in_array] : 0;
     } else if (inside) {
       array[component.in_array] = held;
     }

@@ -6,7 +6,7 @@ use super::options::{self, Options};
 use super::stencil::{Common, Denoiser, Pixels, denoise, recore_planes, recore_report};
 use crate::denoise::ndf::{Diffusion, Penalty};
 use crate::error::Result;
-use crate::stencil::{Method, Shape};
+use crate::stencil::Method;
 
 /// The flux between two pixels that differ by d. With r = d * sqrt(2) / sigma, it is:
 #[repr(C)]
@@ -33,13 +33,10 @@ pub struct recore_ndf_options {
     pub progress: recore_progress,
     /// The weight of the flux. Default: 0.04.
     pub lambda: f32,
-    /// As in `recore_tv_options`, like the next three. Default: 0.
+    /// These four are as in `recore_tv_options`, but the default of `iterations` is 100.
     pub tolerance: f32,
-    /// Default: 100.
     pub iterations: i64,
-    /// Default: 1.
     pub batch: i64,
-    /// Default: 0.
     pub device_memory_limit: i64,
     /// A `recore_ndf_penalty`. Default: `RECORE_NDF_HUBER`.
     pub penalty: i64,
@@ -53,15 +50,9 @@ pub struct recore_ndf_options {
 
 impl Default for recore_ndf_options {
     fn default() -> Self {
-        Self {
-            size: size_of::<Self>(),
-            placement: recore_placement::default(),
-            progress: recore_progress::default(),
+        with_common_defaults! {
             lambda: 0.04,
-            tolerance: 0.0,
             iterations: 100,
-            batch: 1,
-            device_memory_limit: 0,
             penalty: recore_ndf_penalty::RECORE_NDF_HUBER as i64,
             sigma: 0.02,
             time_step: 0.04,
@@ -79,7 +70,7 @@ impl Denoiser for recore_ndf_options {
         common!(self)
     }
 
-    fn method(&self, _: Shape, iterations: usize) -> Result<impl Method> {
+    fn method(&self, _: usize, _: usize) -> Result<Box<dyn Method>> {
         let penalty = match self.penalty {
             1 => Penalty::Huber,
             2 => Penalty::PeronaMalik,
@@ -88,7 +79,7 @@ impl Denoiser for recore_ndf_options {
             5 => Penalty::TruncatedHuber,
             other => return Err(invalid!("penalty is {other}, but must be from 1 to 5")),
         };
-        Diffusion::new(penalty, self.lambda, self.sigma, self.time_step, iterations)
+        Ok(Box::new(Diffusion::new(penalty, self.lambda, self.sigma, self.time_step)?))
     }
 }
 

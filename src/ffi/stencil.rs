@@ -7,6 +7,7 @@ use super::common::{at_least, recore_placement, recore_progress};
 use super::options::{self, Options};
 use crate::array::{Input, Output};
 use crate::cpu::FloatMode;
+use crate::denoise::fgp::Fgp;
 use crate::error::{Error, Kind, Result};
 use crate::stencil::{self, Arrays, Images, Method, PlaneIo, Report, Settings, Shape};
 
@@ -97,13 +98,33 @@ macro_rules! common {
     };
 }
 
+/// The body of such a struct's `default`.
+macro_rules! with_common_defaults {
+    ($($own:tt)+) => {
+        Self {
+            size: size_of::<Self>(),
+            placement: Default::default(),
+            progress: Default::default(),
+            tolerance: 0.0,
+            batch: 1,
+            device_memory_limit: 0,
+            $($own)+
+        }
+    };
+}
+
 /// A denoiser's options.
 pub(super) trait Denoiser: Options {
     fn common(&self) -> Common;
 
-    fn method(&self, shape: Shape, iterations: usize) -> Result<impl Method>;
+    fn method(&self, rank: usize, iterations: usize) -> Result<Box<dyn Method>>;
 
-    /// Adds the arrays that the options name, for a batch of so many images.
+    /// The name and address of a second input.
+    fn guide(&self) -> Option<(&'static str, *const f32)> {
+        None
+    }
+
+    /// Adds the fields that the options name, for a batch of so many images.
     ///
     /// # Safety
     /// Their pointers are null, or to arrays of the size that the header states.
@@ -135,8 +156,15 @@ pub(super) unsafe fn denoise(
             let wanted =
                 optional(reports, || Output::new("reports", reports.cast::<Report>(), &[batch]))?;
             wanted.iter().try_for_each(|wanted| settings.placement.check_store(wanted))?;
-            let method = options.method(shape, settings.iterations)?;
-            let reports = stencil::run(&method, &arrays, &settings)?;
+            let mut method = options.method(shape.rank(), settings.iterations)?;
+            if settings.iterations == 0 && !method.only_copies() {
+                method = Box::new(Fgp::copying(false));
+            }
+            let guide = options
+                .guide()
+                .map(|(name, start)| Input::new(name, start, &[shape.pixels(), batch]));
+            arrays.guide = guide.transpose()?.filter(|_| method.stencil().is_guided);
+            let reports = stencil::run(&*method, &arrays, &settings)?;
             wanted.map_or(Ok(()), |wanted| settings.placement.store(&reports, &wanted))
         })
     }

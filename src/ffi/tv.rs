@@ -10,7 +10,7 @@ use super::stencil::{Common, Denoiser, Pixels, denoise, optional, recore_planes}
 use crate::array::{Input, Output};
 use crate::denoise::fgp::{DUAL, Fgp, LEAD, Parameters};
 use crate::error::Result;
-use crate::stencil::{Arrays, Method, Shape};
+use crate::stencil::{Arrays, Method};
 
 /// A dual field has a component for each axis: an image's x components, then its y, then in 3D its
 /// z, and then the next image's. So it holds 2 or 3 floats for each pixel.
@@ -54,18 +54,12 @@ pub struct recore_tv_options {
 
 impl Default for recore_tv_options {
     fn default() -> Self {
-        Self {
-            size: size_of::<Self>(),
-            placement: recore_placement::default(),
-            progress: recore_progress::default(),
+        with_common_defaults! {
             lambda: 0.04,
-            tolerance: 0.0,
             iterations: 100,
-            batch: 1,
             anisotropic: 0,
             nonnegative: 0,
             step_divisor: 12,
-            device_memory_limit: 0,
             initial_dual: ptr::null(),
             initial_lead: ptr::null(),
             iterations_done: 0,
@@ -127,7 +121,7 @@ impl Denoiser for recore_tv_options {
         common!(self)
     }
 
-    fn method(&self, shape: Shape, iterations: usize) -> Result<impl Method> {
+    fn method(&self, rank: usize, iterations: usize) -> Result<Box<dyn Method>> {
         let parameters = Parameters {
             lambda: self.lambda,
             anisotropic: self.anisotropic != 0,
@@ -135,7 +129,7 @@ impl Denoiser for recore_tv_options {
             step_divisor: self.step_divisor,
             iterations_done: at_least(0, "iterations_done", self.iterations_done)?,
         };
-        Fgp::new(parameters, shape.rank(), iterations)
+        Ok(Box::new(Fgp::new(parameters, rank, iterations)?))
     }
 
     unsafe fn add_arrays(&self, arrays: &mut Arrays, batch: usize) -> Result<()> {

@@ -16,8 +16,9 @@ pub const LIMB_BITS: i32 = 37;
 #[expect(dead_code, reason = "only the kernels use it")]
 pub const LOWEST_BIT: i32 = -296;
 
-/// The generic kernel's block, which has a thread for each pixel of its tile.
-pub const MARCH_THREADS: u32 = 256;
+/// In the generic kernel: each thread's pixels, and in 3D each block's warps.
+pub const MARCH_PIXELS: usize = 4;
+pub const MARCH_WARPS: usize = 8;
 
 /// Squared norms, of an iteration's change to the image and of the new image.
 #[repr(C)]
@@ -32,8 +33,8 @@ pub struct Sums {
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Verdict {
     /// A number of iterations, or 0 while the run goes on.
-    pub stopped_after: i64,
-    pub hits: i64,
+    pub stopped_after: i32,
+    pub hits: u32,
     /// Those of the latest check.
     pub last: Sums,
 }
@@ -83,7 +84,7 @@ pub struct Batch {
     pub state_stride: i64,
     /// Unless null, one for each image. Only those whose verdict has this `stopped_after` take part.
     pub verdicts: *const Verdict,
-    pub stopped_after: i64,
+    pub stopped_after: i32,
 }
 
 /// What a pass does for the stop rule. Each pointer has an entry for each image.
@@ -117,6 +118,8 @@ pub struct Judgement {
 pub struct Pass {
     pub batch: Batch,
     pub input: RingView,
+    /// Unless null, it lies as the input does.
+    pub guide: *const f32,
     /// Has no planes if the run begins with this pass, from no given state.
     pub from: RingView,
     /// Has no planes if nobody needs the new state.
@@ -132,6 +135,19 @@ pub struct Pass {
     pub segment: i32,
     pub iterations: i32,
     pub is_last: i32,
+    /// See `Schedule::ends_stopped`.
+    pub ends_stopped: i32,
+}
+
+/// The generic kernel's arguments.
+#[repr(C)]
+pub struct March<Parameters> {
+    pub pass: Pass,
+    /// How many past a segment it may read.
+    pub planes_ahead: i32,
+    /// For each iteration.
+    pub factors: [f32; CHECK_EVERY],
+    pub method: Parameters,
 }
 
 /// One component of a field, in the state and in the caller's array.
@@ -157,6 +173,7 @@ pub struct Transfer {
     /// One, or one for each axis.
     pub components: [Component; 3],
     pub component_count: i32,
+    pub is_flux: i32,
     pub blocks_per_image: u32,
 }
 

@@ -10,6 +10,8 @@ use crate::error::Result;
 pub struct Arrays<'a> {
     pub shape: Shape,
     pub images: Images<'a>,
+    /// A second input, of the same shape.
+    pub guide: Option<Input<f32>>,
     /// Every field of the state to start from, or none.
     pub initial: Vec<Input<f32>>,
     /// The fields of the final state that are wanted, each with its number.
@@ -18,7 +20,7 @@ pub struct Arrays<'a> {
 
 impl<'a> Arrays<'a> {
     pub fn new(shape: Shape, images: Images<'a>) -> Self {
-        Self { shape, images, initial: Vec::new(), last: Vec::new() }
+        Self { shape, images, guide: None, initial: Vec::new(), last: Vec::new() }
     }
 
     /// Of images.
@@ -38,13 +40,18 @@ impl<'a> Arrays<'a> {
                 }
                 Images::Streamed(io) => Images::Streamed(io),
             },
+            guide: self.guide.map(|array| array.part(of(array.len()))),
             initial: self.initial.iter().map(|array| array.part(of(array.len()))).collect(),
             last: self.last.iter().map(|(field, array)| (*field, part(array))).collect(),
         }
     }
 
     pub(super) fn read(&self) -> impl Iterator<Item = &Input<f32>> {
-        self.initial.iter().chain(self.images.arrays().map(|(input, _)| input))
+        self.initial.iter().chain(self.inputs())
+    }
+
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Input<f32>> {
+        self.images.arrays().map(|(input, _)| input).into_iter().chain(&self.guide)
     }
 
     pub(super) fn written(&self) -> impl Iterator<Item = &Output<f32>> {

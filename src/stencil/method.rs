@@ -1,24 +1,67 @@
 //! What a method tells the engine.
 
+use fearless_simd::Simd;
+
+use super::abi::{CHECK_EVERY, March};
 use super::{Sequence, cpu, cuda};
+use crate::cuda::Kernel;
 use crate::error::Result;
 
+/// A method with loops and kernels of its own. Most are [`Pointwise`] instead.
 pub trait Method: Sync {
     fn stencil(&self) -> &'static Stencil;
 
     /// Whether the call asks for no change. The engine then does one iteration, which must copy the
     /// input, and reports none.
-    fn only_copies(&self) -> bool;
-
-    fn sequence(&self) -> Sequence {
-        Sequence { term: 0.0, next: |same| same }
+    fn only_copies(&self) -> bool {
+        false
     }
+
+    fn sequence(&self) -> Sequence;
 
     /// Does a round's stages on a region of the state, in place.
     fn advance_on_cpu(&self, region: &cpu::Region) -> Result<()>;
 
     /// Queues a round on some planes, from one copy of the state to the other.
     fn advance_on_gpu(&self, launch: &cuda::Launch) -> Result<()>;
+}
+
+/// A method that states its arithmetic for one pixel. The value is its parameters, which its kernels
+/// get too.
+pub trait Pointwise: Copy + Sync + 'static {
+    /// As `Stencil::reach`, but within a plane, where that can be less.
+    const REACH: usize;
+
+    fn stencil(&self) -> &'static Stencil;
+
+    fn sequence(&self) -> Sequence {
+        Sequence::constant(0.0)
+    }
+
+    /// Those that `MARCH_KERNELS` makes.
+    fn kernels(&self) -> &'static [Kernel<March<Self>>];
+
+    /// Uses no neighbours further than the stage's entry in the stencil says. To share in the choice
+    /// of instruction set, it must be `#[inline(always)]`, like all that it calls.
+    fn update<S: Simd, const RANK: usize, const STAGE: usize>(&self, at: &cpu::Site<S, RANK>);
+}
+
+impl<M: Pointwise> Method for M {
+    fn stencil(&self) -> &'static Stencil {
+        Pointwise::stencil(self)
+    }
+
+    fn sequence(&self) -> Sequence {
+        Pointwise::sequence(self)
+    }
+
+    fn advance_on_cpu(&self, region: &cpu::Region) -> Result<()> {
+        region.update_sites(self)
+    }
+
+    fn advance_on_gpu(&self, launch: &cuda::Launch) -> Result<()> {
+        launch.march(self)
+    }
 }
 
 /// The pattern of a method's iteration, apart from its arithmetic.
@@ -30,19 +73,29 @@ pub struct Stencil {
     pub reach: usize,
     /// Whether the arithmetic follows `View::order`, so that a narrow image may be transposed.
     pub transposes: bool,
-    /// An iteration on the CPU, and the scalar fields that its stages need between them.
+    /// Whether it reads a second input, `Arrays::guide`.
+    pub is_guided: bool,
+    /// Whether it states what the stop rule compares. A run that the rule ends then gives the second
+    /// of those, and not the image.
+    pub reports: bool,
+    /// An iteration on the CPU, and the fields that its stages need between them.
     pub stages: &'static [Stage],
-    pub scratch_fields: usize,
+    pub scratch: &'static [Field],
     /// On the GPU, in 2D and in 3D.
     pub passes: [Passes; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
-    /// The image itself, which starts as the input.
+    /// The image itself, which starts as the input. It comes first. The others start as 0.
     Image,
-    /// A component for each axis. It starts as 0, and is always 0 at that axis's far edge.
+    Scalar,
+    /// A component for each axis.
+    Vector,
+    /// A vector that is always 0 at its axis's far edge.
     Flux,
+    /// A component for each pair of axes.
+    Pairs,
 }
 
 /// A part of an iteration that can be done in place, on all pixels in any order.
@@ -61,6 +114,8 @@ pub struct Passes {
     /// The most iterations in a launch. With more than one check, a launch must leave its source
     /// whole, and is repeated up to the check that ended the run.
     pub longest: usize,
+    /// If not, a launch has that many or one.
+    pub takes_any_length: bool,
     /// How many of the first components lie side by side for each pixel, and then how many of the
     /// next. The others have a plane each.
     pub packing: &'static [usize],
@@ -68,18 +123,51 @@ pub struct Passes {
     pub wraps_slowly: bool,
 }
 
-impl Passes {
-    /// Those of `kernels/stencil/march.cuh`.
-    pub const MARCH: [Self; 2] = [Self { longest: 1, packing: &[], wraps_slowly: false }; 2];
+impl Stage {
+    /// One that depends on its neighbours behind, ahead, or on both sides.
+    pub const BEHIND: Self = Self { behind: 1, ahead: 0, makes_image: false };
+    pub const AHEAD: Self = Self { behind: 0, ahead: 1, makes_image: false };
+    pub const AROUND: Self = Self { behind: 1, ahead: 1, makes_image: false };
+
+    pub const fn making_image(self) -> Self {
+        Self { makes_image: true, ..self }
+    }
 }
 
 impl Field {
     pub fn components(self, rank: usize) -> usize {
-        if self == Self::Image { 1 } else { rank }
+        match self {
+            Self::Image | Self::Scalar => 1,
+            Self::Vector | Self::Flux => rank,
+            Self::Pairs => rank * (rank - 1) / 2,
+        }
     }
 }
 
 impl Stencil {
+    /// For a [`Pointwise`] method whose passes have so many iterations, in 2D and in 3D.
+    pub const fn pointwise(
+        fields: &'static [Field],
+        reach: usize,
+        stages: &'static [Stage],
+        [flat, deep]: [usize; 2],
+    ) -> Self {
+        assert!(stages.len() <= 3 && flat <= CHECK_EVERY && deep <= CHECK_EVERY);
+        let flat =
+            Passes { longest: flat, takes_any_length: false, packing: &[], wraps_slowly: false };
+        let passes = [flat, Passes { longest: deep, ..flat }];
+        Self {
+            fields,
+            reach,
+            transposes: false,
+            is_guided: false,
+            reports: false,
+            stages,
+            scratch: &[],
+            passes,
+        }
+    }
+
     /// Floats of state for each pixel.
     pub fn components(&self, rank: usize) -> usize {
         self.components_before(self.fields.len(), rank)
@@ -110,22 +198,23 @@ pub mod examples {
             Stage { behind: 1, ahead: 0, makes_image: true },
             Stage { behind: 0, ahead: 1, makes_image: false },
         ],
-        scratch_fields: 0,
+        scratch: &[],
+        is_guided: false,
+        reports: false,
         passes: [
-            Passes { longest: 15, packing: &[], wraps_slowly: true },
-            Passes { longest: 5, packing: &[4, 2], wraps_slowly: false },
+            Passes { longest: 15, takes_any_length: true, packing: &[], wraps_slowly: true },
+            Passes { longest: 5, takes_any_length: true, packing: &[4, 2], wraps_slowly: false },
         ],
     };
     static WIDE: Stencil = Stencil {
-        fields: &[Field::Image],
-        reach: 2,
-        transposes: false,
-        stages: &[
-            Stage { behind: 1, ahead: 1, makes_image: false },
-            Stage { behind: 2, ahead: 2, makes_image: true },
-        ],
-        scratch_fields: 1,
-        passes: Passes::MARCH,
+        scratch: &[Field::Scalar],
+        is_guided: true,
+        ..Stencil::pointwise(
+            &[Field::Image],
+            2,
+            &[Stage::AROUND, Stage::AROUND.making_image()],
+            [3, 1],
+        )
     };
 
     pub fn stencils() -> impl Strategy<Value = &'static Stencil> {
@@ -133,6 +222,6 @@ pub mod examples {
     }
 
     pub fn schedule(iterations: usize, checked: bool) -> Schedule {
-        Schedule::new(iterations, f32::from(checked), Sequence { term: 0.0, next: |same| same })
+        Schedule::new(iterations, f32::from(checked), Sequence::constant(0.0))
     }
 }

@@ -18,7 +18,7 @@ mod window;
 
 pub use arrays::Arrays;
 pub use images::{Images, PlaneIo};
-pub use method::{Field, Method, Passes, Stage, Stencil};
+pub use method::{Field, Method, Passes, Pointwise, Stage, Stencil};
 pub use schedule::{Round, Sequence};
 pub use stop_rule::Report;
 pub use view::{Shape, View};
@@ -57,6 +57,7 @@ pub fn run(method: &dyn Method, arrays: &Arrays, settings: &Settings) -> Result<
     require!(iterations <= LIMIT, "iterations is {iterations}, but may be {LIMIT} at most");
     require!(!tolerance.is_nan(), "tolerance is NaN");
     arrays.check()?;
+    assert_eq!(arrays.guide.is_some(), method.stencil().is_guided);
     let (iterations, tolerance) =
         if method.only_copies() { (1, 0.0) } else { (iterations, tolerance) };
     assert!(iterations > 0, "without iterations, a method must only copy");

@@ -2,24 +2,24 @@
 
 use std::iter;
 
-use super::abi::CHECK_EVERY;
+use super::abi::{CHECK_EVERY, Verdict};
 
 /// A number that changes from one iteration to the next, such as a step size.
 #[derive(Clone, Copy)]
 pub struct Sequence {
     pub term: f64,
     pub next: fn(f64) -> f64,
+    /// What an iteration gets, from its term and the next.
+    pub factor: fn(f64, f64) -> f64,
 }
 
 impl Sequence {
-    pub fn after(self, iterations: usize) -> Self {
-        Self { term: (0..iterations).fold(self.term, |term, _| (self.next)(term)), ..self }
+    pub fn constant(term: f64) -> Self {
+        Self { term, next: |same| same, factor: |term, _| term }
     }
 
-    /// Endless: each iteration's term, and the next one's.
-    pub fn pairs(self) -> impl Iterator<Item = [f64; 2]> {
-        let pair = move |term| Some([term, (self.next)(term)]);
-        iter::successors(pair(self.term), move |&[_, term]| pair(term))
+    pub fn after(self, iterations: usize) -> Self {
+        Self { term: (0..iterations).fold(self.term, |term, _| (self.next)(term)), ..self }
     }
 }
 
@@ -28,6 +28,8 @@ pub struct Schedule {
     pub iterations: usize,
     /// The tolerance squared, with its sign: a negative one is checked but never met.
     pub threshold: f64,
+    /// Whether this repeats a run up to where the stop rule ended it.
+    pub ends_stopped: bool,
     sequence: Sequence,
 }
 
@@ -44,7 +46,8 @@ pub struct Round {
 
 impl Schedule {
     pub fn new(iterations: usize, tolerance: f32, sequence: Sequence) -> Self {
-        Self { iterations, threshold: f64::from(tolerance) * f64::from(tolerance.abs()), sequence }
+        let threshold = f64::from(tolerance) * f64::from(tolerance.abs());
+        Self { iterations, threshold, ends_stopped: false, sequence }
     }
 
     pub fn is_checked(&self) -> bool {
@@ -55,15 +58,21 @@ impl Schedule {
         Self { iterations, ..self }
     }
 
-    pub fn unchecked(self) -> Self {
-        Self { threshold: 0.0, ..self }
+    /// The run that has this verdict, without its checks.
+    pub fn repeating(self, verdict: &Verdict) -> Self {
+        let iterations = verdict.iterations(&self);
+        Self { iterations, threshold: 0.0, ends_stopped: verdict.has_stopped(), ..self }
     }
 
-    /// Of up to `longest` iterations each. A check compares two successive images, so it ends a
-    /// round. If `longest` allows, the iteration before it is in that round too.
-    pub fn rounds(self, longest: usize) -> impl Iterator<Item = Round> + Clone {
+    /// Of up to `longest` iterations each, or unless they may have `any_length`, of that many or one.
+    /// A check compares two successive images, so it ends a round. If `longest` allows, the iteration
+    /// before it is in that round too.
+    pub fn rounds(self, longest: usize, any_length: bool) -> impl Iterator<Item = Round> + Clone {
         let from = move |start: usize, sequence| {
-            let limit = self.iterations.min(start + longest);
+            let next_check = (start.next_multiple_of(CHECK_EVERY) + 1).min(self.iterations);
+            let left = if self.is_checked() { next_check } else { self.iterations } - start;
+            let len = if any_length || left.is_multiple_of(longest) { longest } else { 1 };
+            let limit = self.iterations.min(start + len);
             let last_check = limit - (limit - 1) % CHECK_EVERY;
             let (end, checks) = if self.is_checked() && last_check > start {
                 (last_check, (last_check - start).div_ceil(CHECK_EVERY))
@@ -81,6 +90,17 @@ impl Round {
     pub fn len(&self) -> usize {
         self.end - self.start
     }
+
+    /// One for each iteration, and then zeros.
+    pub fn factors<const LEN: usize>(&self) -> [f32; LEN] {
+        let (mut factors, mut sequence) = ([0.0; LEN], self.sequence);
+        for factor in &mut factors[..self.len()] {
+            let term = sequence.term;
+            sequence = sequence.after(1);
+            *factor = (sequence.factor)(term, sequence.term) as f32;
+        }
+        factors
+    }
 }
 
 #[cfg(test)]
@@ -91,16 +111,19 @@ mod tests {
 
     #[test]
     fn rounds_do_each_iteration_and_each_check_once() {
-        let longest = prop_oneof![Just(1), CHECK_EVERY..21];
+        let longest = prop_oneof![(1..=CHECK_EVERY, Just(false)), (CHECK_EVERY..21, Just(true))];
         plankit::for_all(
             300,
             (1..200_usize, longest, any::<bool>()),
-            |(count, longest, checked)| {
-                let counting = Sequence { term: 0.0, next: |term| term + 1.0 };
+            |(count, (longest, any_length), checked)| {
+                let counting = Sequence { next: |term| term + 1.0, ..Sequence::constant(0.0) };
                 let (mut done, mut checks) = (0, Vec::new());
-                for round in Schedule::new(count, f32::from(checked), counting).rounds(longest) {
+                for round in
+                    Schedule::new(count, f32::from(checked), counting).rounds(longest, any_length)
+                {
                     assert_eq!((round.start, round.sequence.term), (done, done as f64));
                     assert!((1..=longest).contains(&round.len()));
+                    assert!(any_length || [1, longest].contains(&round.len()));
                     for checkpoint in
                         (0..round.checks).rev().map(|back| round.end - back * CHECK_EVERY)
                     {

@@ -28,9 +28,9 @@ impl Verdict {
             return;
         }
         self.last = sums;
-        self.hits += i64::from(sums.change < schedule.threshold * sums.norm());
+        self.hits += u32::from(sums.change < schedule.threshold * sums.norm());
         if self.hits as usize == HITS_TO_STOP {
-            self.stopped_after = done as i64;
+            self.stopped_after = done as i32;
         }
     }
 

@@ -30,8 +30,8 @@ pub trait Sweeps {
 
 pub struct Outcome {
     pub verdict: Verdict,
-    /// If results were written, after how many iterations.
-    pub written_after: Option<usize>,
+    /// Whether the results of that verdict were written.
+    pub is_written: bool,
 }
 
 /// Comes once, before a job's first image.
@@ -44,9 +44,8 @@ pub fn expect_trials(job: &Job) {
 pub fn run(job: &Job, arrays: &Arrays, sweeps: &impl Sweeps) -> Result<Report> {
     // A cancelled job keeps its input. And a result that is ahead of its input must not overtake it.
     let may_be_cancelled = job.progress.is_watched() && sweeps.writes_early();
-    let input = arrays.images.arrays().map(|(input, _)| input);
     let must_wait = |array: &Output<f32>| {
-        may_be_cancelled && input.is_some_and(|input| input.overlaps(array))
+        may_be_cancelled && arrays.inputs().any(|input| input.overlaps(array))
             || arrays.read().any(|read| read.overlaps(array) && read.as_ptr() != array.as_ptr())
     };
     let (mut diverted, mut spares) = (arrays.part(0..1), Vec::new());
@@ -75,18 +74,18 @@ fn run_to_the_stop(job: &Job, arrays: &Arrays, sweeps: &impl Sweeps) -> Result<V
     if !schedule.is_checked() {
         return Ok(sweeps.run(arrays, schedule, true)?.verdict);
     }
-    let may_write_twice = arrays.images.arrays().is_some()
+    let may_write_twice = !job.stencil.reports
+        && arrays.images.arrays().is_some()
         && !arrays.written().any(|written| arrays.read().any(|read| read.overlaps(written)));
     let mut wanted = FIRST_TRIAL;
     loop {
         let trial =
             if 2 * wanted >= all || wanted > sweeps.most_iterations() { all } else { wanted };
-        let Outcome { verdict, written_after } =
+        let Outcome { verdict, is_written } =
             sweeps.run(arrays, schedule.up_to(trial), trial == all && may_write_twice)?;
         if verdict.has_stopped() || trial == all {
-            let iterations = verdict.iterations(&schedule);
-            if written_after != Some(iterations) {
-                sweeps.run(arrays, schedule.up_to(iterations).unchecked(), true)?;
+            if !is_written {
+                sweeps.run(arrays, schedule.repeating(&verdict), true)?;
             }
             return Ok(verdict);
         }

@@ -22,8 +22,9 @@ pub use yardstick::yardstick;
 pub mod reference {
     pub mod blend;
     pub mod boxcount;
+    pub mod duals;
+    pub mod flows;
     pub mod math;
-    pub mod ndf;
     pub mod srad;
     pub mod stencil;
     pub mod tv;

@@ -20,6 +20,11 @@ testkit::tests! {
         every_run_gives_the_same_bits,
         a_batch_equals_its_images_alone,
         no_iterations_copy_the_input,
+        no_weight_gives_the_input_and_no_iterations,
+        other_options_match_the_references,
+        a_side_may_be_one_pixel,
+        the_last_iteration_may_be_the_one_that_stops,
+        a_black_image_stops_with_no_change,
     ],
     from_host: [
         planes_give_the_result_of_arrays,
@@ -28,7 +33,9 @@ testkit::tests! {
         an_output_that_overlaps_the_input_askew_is_right,
     ],
     once: [
-        bad_planes_and_parameters_are_refused,
+        the_defaults_halve_a_little_noise,
+        bad_parameters_are_refused,
+        bad_planes_are_refused,
         the_cpu_s_window_equals_the_run_in_one_piece,
         the_cpu_s_window_stops_where_the_rule_does,
         memory_does_not_follow_the_depth,

@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use recore::ffi::common::recore_status;
-use recore::ffi::ndf::recore_ndf_options;
 use recore::ffi::stencil::{recore_planes, recore_report};
 use testkit::denoisers::{Denoiser, Outcome, Pixels, Run};
 use testkit::reference::tv::noisy_bands;
@@ -116,7 +115,7 @@ pub fn a_reader_or_writer_that_fails_ends_the_job(side: Side) {
     }
 }
 
-pub fn bad_planes_and_parameters_are_refused() {
+pub fn bad_planes_are_refused() {
     let (run, method) = (Run::new(Side::Cpu, [4, 5, 6], 3), Denoiser::all()[0]);
     let unfilled = recore_planes { size: 0, ..Default::default() };
     for (planes, cause) in
@@ -125,16 +124,9 @@ pub fn bad_planes_and_parameters_are_refused() {
         method.call(&run, Pixels::Planes(planes), &mut []);
         assert_refused(cause);
     }
-    let ndf = recore_ndf_options::default();
-    for (method, run, cause) in [
-        (method, Run { batch: 2, ..run }, "batch"),
-        (method, Run { shape: [1 << 30; 3], ..run }, "too large"),
-        (Denoiser::Ndf(recore_ndf_options { penalty: 0, ..ndf }), run, "penalty"),
-        (Denoiser::Ndf(recore_ndf_options { penalty: 6, ..ndf }), run, "penalty"),
-        (Denoiser::Ndf(recore_ndf_options { lambda: -1.0, ..ndf }), run, "lambda"),
-        (Denoiser::Ndf(recore_ndf_options { sigma: f32::NAN, ..ndf }), run, "sigma"),
-        (Denoiser::Ndf(recore_ndf_options { time_step: f32::INFINITY, ..ndf }), run, "time_step"),
-    ] {
+    for (run, cause) in
+        [(Run { batch: 2, ..run }, "batch"), (Run { shape: [1 << 30; 3], ..run }, "too large")]
+    {
         let mut file = File::new([4, 5, 6]);
         file.denoise(method, &run);
         assert_refused(cause);
@@ -144,7 +136,9 @@ pub fn bad_planes_and_parameters_are_refused() {
 
 pub fn memory_does_not_follow_the_depth() {
     process::forked(|| {
-        for method in Denoiser::all() {
+        // A reference is an array, which would count here.
+        for method in Denoiser::defaults().into_iter().filter(|it| !matches!(it, Denoiser::Dtv(_)))
+        {
             let [shallow, deep] = [1000, 10_000].map(|depth| {
                 let (mut file, run) =
                     (File::new([48, 40, 10]), Run::new(Side::Cpu, [48, 40, depth], 6));

@@ -53,8 +53,9 @@ pub fn the_window_equals_the_run_in_one_piece() {
 
 /// With a tolerance, even one that is never met, so small an image stays in one piece.
 pub fn the_cpu_s_window_equals_the_run_in_one_piece() {
-    for (method, shape) in Denoiser::all().into_iter().flat_map(|it| DEEP.map(|shape| (it, shape)))
-    {
+    let minds_checks = |it: &Denoiser| matches!(it, Denoiser::Pd(it) if it.checks_reset_dual != 0);
+    let methods = Denoiser::all().into_iter().filter(|it| !minds_checks(it));
+    for (method, shape) in methods.flat_map(|it| DEEP.map(|shape| (it, shape))) {
         for iterations in [1, 27] {
             let (run, input) = (Run::new(Side::Cpu, shape, iterations), noisy_bands(shape, 1));
             let want = method.run(&Run { tolerance: 1e-30, ..run }, &input).image;

@@ -16,7 +16,8 @@ pub const STRIPS_PER_MULTIPROCESSOR: usize = 4;
 /// A 2D image that is too small for that goes in patches of a strip, which stay in registers.
 pub const PATCH_WARPS: usize = 16;
 pub const PATCH_ROWS_PER_WARP: usize = 4;
-pub const PATCH_SHARED_BYTES_PER_WARP: usize = 4 * STRIP_WIDTH * (3 * PATCH_ROWS_PER_WARP + 7);
+pub const PATCH_SHARED_BYTES_PER_WARP: usize =
+    4 * STRIP_WIDTH * (3 * PATCH_ROWS_PER_WARP + 7) + 32 * 12 * STRIP_WARPS;
 
 /// 3D: a block takes a tile one warp wide, and does `WARP_STAGES` iterations.
 pub const TILE_WIDTH: usize = 32;

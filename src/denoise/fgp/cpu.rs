@@ -4,7 +4,7 @@ use std::array;
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::{Fgp, momenta};
+use super::Fgp;
 use crate::error::Result;
 use crate::stencil::cpu::{FIRST_FIELD, IMAGE, INPUT, LANES, MAX_ROUND, Region, State};
 
@@ -46,9 +46,7 @@ impl<'a, S: Simd, const RANK: usize, const REORDERED: bool> Rows<'a, S, RANK, RE
 
     #[inline(always)]
     fn cover(&self, region: &Region) -> Result<()> {
-        let mut weights = [0.0; MAX_ROUND];
-        let of_round = weights.iter_mut().take(region.round.len());
-        of_round.zip(momenta(region.round.sequence)).for_each(|(weight, it)| *weight = it);
+        let weights: [f32; MAX_ROUND] = region.round.factors();
         region.visit(
             self.simd,
             // SAFETY: `visit` gives rows that exist, and keeps other threads from what a stage uses.

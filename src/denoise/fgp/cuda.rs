@@ -1,8 +1,8 @@
 //! Chooses a kernel and a tiling for each pass.
 
+use super::Fgp;
 use super::abi::*;
 use super::tiling::{Chip, Scheme, Work};
-use super::{Fgp, momenta};
 use crate::cuda::Grid;
 use crate::error::Result;
 use crate::stencil::cuda::Launch;
@@ -39,7 +39,7 @@ pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
 
     let mut weights = [Weights::default(); STRIP_ITERATIONS];
     let stages = weights[STRIP_ITERATIONS - round.len()..].iter_mut();
-    for (stage, momentum) in stages.zip(momenta(round.sequence)) {
+    for (stage, momentum) in stages.zip(round.factors::<STRIP_ITERATIONS>()) {
         let push = 1.0 + momentum;
         *stage = Weights { momentum, push, drag: 1.0 - push };
     }

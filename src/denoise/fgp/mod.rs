@@ -14,6 +14,7 @@ mod cpu;
 mod cuda;
 mod tiling;
 
+use super::terms::{MOMENTUM, dual_rate, require_weights};
 use crate::error::Result;
 use crate::stencil::cpu::Region;
 use crate::stencil::cuda::Launch;
@@ -27,21 +28,25 @@ static STENCIL: Stencil = Stencil {
     fields: &[Field::Flux; 2],
     reach: 1,
     transposes: true,
-    stages: &[
-        Stage { behind: 1, ahead: 0, makes_image: true },
-        Stage { behind: 0, ahead: 1, makes_image: false },
-    ],
-    scratch_fields: 0,
+    is_guided: false,
+    reports: false,
+    stages: &[Stage::BEHIND.making_image(), Stage::AHEAD],
+    scratch: &[],
     passes: [
-        Passes { longest: abi::STRIP_ITERATIONS, packing: &[], wraps_slowly: true },
-        Passes { longest: abi::WARP_STAGES, packing: &[4, 2], wraps_slowly: false },
+        Passes {
+            longest: abi::STRIP_ITERATIONS,
+            takes_any_length: true,
+            packing: &[],
+            wraps_slowly: true,
+        },
+        Passes {
+            longest: abi::WARP_STAGES,
+            takes_any_length: true,
+            packing: &[4, 2],
+            wraps_slowly: false,
+        },
     ],
 };
-
-/// A smaller lambda is taken to be negligible, and not to belong to an image in such units. It gets
-/// a rate that keeps `rate * gradient` finite.
-const LEAST_LAMBDA: f32 = 1e-34;
-const RATE_FOR_LESS: f32 = 1e27;
 
 #[derive(Clone, Copy)]
 pub struct Parameters {
@@ -63,13 +68,15 @@ pub struct Fgp {
 }
 
 impl Fgp {
+    /// What any method does when it has nothing to do.
+    pub fn copying(nonnegative: bool) -> Self {
+        Self { lambda: 0.0, rate: 0.0, anisotropic: false, nonnegative, iterations_done: 0 }
+    }
+
     pub fn new(parameters: Parameters, rank: usize, iterations: usize) -> Result<Self> {
         let Parameters { lambda, anisotropic, nonnegative, step_divisor, iterations_done } =
             parameters;
-        require!(
-            lambda >= 0.0 && lambda.is_finite(),
-            "lambda is {lambda}, but must be finite and not negative"
-        );
+        require_weights(&[("lambda", lambda)])?;
         require!(
             matches!(step_divisor, 12 | 26),
             "step_divisor is {step_divisor}, but must be 26 or 12"
@@ -85,18 +92,9 @@ impl Fgp {
             "iterations_done is set, but resuming needs lambda and iterations above 0"
         );
         let divisor = if rank == 2 { 8.0 } else { step_divisor as f64 };
-        let rate = match lambda {
-            0.0 => 0.0,
-            ..LEAST_LAMBDA => RATE_FOR_LESS,
-            _ => (divisor * f64::from(lambda)).recip() as f32,
-        };
+        let rate = dual_rate(divisor, lambda);
         Ok(Self { lambda, rate, anisotropic, nonnegative, iterations_done })
     }
-}
-
-/// Endless: the weight of each iteration's extrapolation.
-fn momenta(sequence: Sequence) -> impl Iterator<Item = f32> {
-    sequence.pairs().map(|[t, next]| ((t - 1.0) / next) as f32)
 }
 
 impl Method for Fgp {
@@ -108,9 +106,8 @@ impl Method for Fgp {
         self.lambda == 0.0
     }
 
-    /// The paper's t.
     fn sequence(&self) -> Sequence {
-        Sequence { term: 1.0, next: |t| 0.5 + (0.25 + t * t).sqrt() }.after(self.iterations_done)
+        MOMENTUM.after(self.iterations_done)
     }
 
     fn advance_on_cpu(&self, region: &Region) -> Result<()> {

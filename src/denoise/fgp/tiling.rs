@@ -4,10 +4,7 @@ use super::abi::*;
 use crate::cuda::Grid;
 use crate::error::Result;
 use crate::stencil::View;
-use crate::stencil::cuda::Tiles;
-
-/// Keeps a thread's sums accurate in single precision.
-const MAX_SEGMENT: usize = 4096;
+use crate::stencil::cuda::{Segments, Tiles, pieces};
 
 /// Which kernel file does a pass: `fgp_2d_patches`, `fgp_2d_strips` or `fgp_3d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,11 +58,6 @@ pub struct Work<'a> {
     pub iterations: usize,
 }
 
-/// How many pieces of `size` cover `len`, if neighbours overlap by a halo from each.
-fn pieces(len: usize, size: usize, halo: usize) -> usize {
-    len.saturating_sub(2 * halo).div_ceil(size - 2 * halo).max(1)
-}
-
 impl Work<'_> {
     pub fn tile(&self, chip: &Chip) -> Result<Tiling> {
         let (scheme, warps, across, down) = if self.view.rank == 3 {
@@ -80,8 +72,15 @@ impl Work<'_> {
             }
             (Scheme::Strips, STRIP_WARPS, strips, 1)
         };
-        let resident = (chip.resident_blocks)(scheme, warps)?.max(1);
-        let segment = self.best_segment(chip.multiprocessors, across * down, resident);
+        let segments = Segments {
+            planes: self.planes,
+            lead_in: 2 * self.iterations,
+            columns: across * down * self.images,
+            multiprocessors: chip.multiprocessors,
+            resident: (chip.resident_blocks)(scheme, warps)?,
+            latency: 1,
+        };
+        let segment = segments.best_length();
         Ok(Tiling { scheme, tiles: Tiles { across, down, segment }, warps })
     }
 
@@ -101,21 +100,6 @@ impl Work<'_> {
             })
         })
     }
-
-    /// More segments spread the work more evenly, but each has to fill the pipeline anew.
-    fn best_segment(&self, multiprocessors: usize, tiles: usize, resident: usize) -> usize {
-        let columns = tiles * self.images;
-        let time = |&segment: &usize| {
-            let blocks_each = (columns * self.planes.div_ceil(segment)).div_ceil(multiprocessors);
-            // Latencies cost each set of resident blocks about as much as one block more.
-            (segment + 2 * self.iterations) * (blocks_each + blocks_each.div_ceil(resident))
-        };
-        let fewest = columns.div_ceil(multiprocessors);
-        (fewest..fewest + 32)
-            .map(|each| self.planes.div_ceil(each * multiprocessors / columns).min(MAX_SEGMENT))
-            .min_by_key(time)
-            .expect("the range is not empty")
-    }
 }
 
 #[cfg(test)]
@@ -124,6 +108,7 @@ mod tests {
 
     use super::*;
     use crate::stencil::Shape;
+    use crate::stencil::cuda::MAX_SEGMENT;
     use crate::tuning;
 
     /// The fewest that any of the scheme's kernels gets. Without nvcc, the launch bounds stand in.

@@ -8,117 +8,108 @@
 
 mod abi;
 
-pub use abi::Penalty;
+pub use abi::Diffusion;
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use fearless_simd::{Simd, prelude::*};
 
+use super::terms::{reciprocal, require_weights, step_image};
+use crate::cuda::Kernel;
 use crate::error::Result;
-use crate::stencil::cpu::{FIRST_FIELD, IMAGE, INPUT, Pointwise, Region, Site, Vector};
-use crate::stencil::cuda::Launch;
-use crate::stencil::{Field, Method, Passes, Stage, Stencil};
-pub use abi::Diffusion;
-use abi::DiffusionPass;
+use crate::stencil::abi::March;
+use crate::stencil::cpu::{FIRST_FIELD, IMAGE, Site, Vector, sum_over_axes};
+use crate::stencil::{Field, Pointwise, Stage, Stencil};
+
+use abi::Falloff;
 
 static STENCIL: Stencil = Stencil {
-    fields: &[Field::Image],
-    reach: 1,
-    transposes: false,
-    // The next image waits in a scratch field until the neighbours have read the old one.
-    stages: &[
-        Stage { behind: 1, ahead: 1, makes_image: false },
-        Stage { behind: 1, ahead: 1, makes_image: true },
-    ],
-    scratch_fields: 1,
-    passes: Passes::MARCH,
+    scratch: &[Field::Vector],
+    ..Stencil::pointwise(
+        &[Field::Image],
+        abi::REACH,
+        &[Stage::AHEAD, Stage::BEHIND.making_image()],
+        [abi::PASS_2D, abi::PASS_3D],
+    )
 };
-const NEXT: usize = FIRST_FIELD;
+const FLUX: usize = FIRST_FIELD;
+
+#[derive(Clone, Copy)]
+pub enum Penalty {
+    Huber,
+    PeronaMalik,
+    Tukey,
+    TruncatedLinear,
+    TruncatedHuber,
+}
 
 impl Diffusion {
     /// With a `sigma` of 0, diffusion is linear whatever the penalty.
-    pub fn new(
-        penalty: Penalty,
-        lambda: f32,
-        sigma: f32,
-        time_step: f32,
-        iterations: usize,
-    ) -> Result<Self> {
-        for (name, value) in [("lambda", lambda), ("sigma", sigma), ("time_step", time_step)] {
-            require!(
-                value >= 0.0 && value.is_finite(),
-                "{name} is {value}, but must be finite and not negative"
-            );
-        }
-        if iterations == 0 {
-            let penalty = Penalty::TruncatedLinear;
-            return Ok(Self {
-                penalty,
-                lambda: 0.0,
-                time_step: 0.0,
-                edge: 0.0,
-                per_edge: 0.0,
-                only_copies: true,
-            });
-        }
-        let (penalty, edge) =
-            (if sigma == 0.0 { Penalty::Linear } else { penalty }, sigma * FRAC_1_SQRT_2);
-        Ok(Self {
-            penalty,
+    pub fn new(penalty: Penalty, lambda: f32, sigma: f32, time_step: f32) -> Result<Self> {
+        require_weights(&[("lambda", lambda), ("sigma", sigma), ("time_step", time_step)])?;
+        let (edge, never) = (sigma * FRAC_1_SQRT_2, f32::INFINITY);
+        let linear = Self {
+            falloff: Falloff::Clipped,
             lambda,
             time_step,
-            edge,
-            per_edge: edge.recip().min(f32::MAX),
-            only_copies: false,
+            per_edge: 1.0,
+            most: never,
+            cutoff: never,
+        };
+        let huber = Self { per_edge: reciprocal(edge), most: 1.0, ..linear };
+        Ok(match penalty {
+            _ if sigma == 0.0 => linear,
+            Penalty::Huber => huber,
+            Penalty::PeronaMalik => Self { falloff: Falloff::PeronaMalik, ..huber },
+            Penalty::Tukey => Self { falloff: Falloff::Tukey, ..huber },
+            Penalty::TruncatedLinear => Self { cutoff: edge, ..linear },
+            Penalty::TruncatedHuber => Self { cutoff: 2.0 * edge, ..huber },
         })
     }
 
     #[inline(always)]
-    fn flux<S: Simd>(&self, simd: S, difference: Vector<S>) -> Vector<S> {
-        let (ratio, zero) = (difference * self.per_edge, Vector::splat(simd, 0.0));
-        let (clipped, size) = (ratio.max(-1.0).min(1.0), difference.abs());
-        let weight = (1.0 - ratio * ratio).max(zero);
-        match self.penalty {
-            Penalty::Linear => difference,
-            Penalty::Huber => clipped,
-            Penalty::PeronaMalik => difference / ratio.mul_add(ratio, 1.0),
-            Penalty::Tukey => difference * weight * weight,
-            Penalty::TruncatedLinear => size.simd_le(self.edge).select(difference, zero),
-            Penalty::TruncatedHuber => size.simd_le(2.0 * self.edge).select(clipped, zero),
+    fn flux<S: Simd>(&self, zero: Vector<S>, difference: Vector<S>) -> Vector<S> {
+        let ratio = difference * self.per_edge;
+        let weight = ratio.mul_add(-ratio, 1.0).max(zero);
+        match self.falloff {
+            Falloff::Clipped => difference
+                .abs()
+                .simd_gt(self.cutoff)
+                .select(zero, ratio.max(-self.most).min(self.most)),
+            Falloff::PeronaMalik => difference / ratio.mul_add(ratio, 1.0),
+            Falloff::Tukey => difference * weight * weight,
         }
     }
 }
 
 impl Pointwise for Diffusion {
-    #[inline(always)]
-    fn update<S: Simd, const RANK: usize>(&self, stage: usize, at: &Site<S, RANK>) {
-        if stage == 1 {
-            return at.set(IMAGE, at.get(NEXT));
-        }
-        let (value, mut inflow) = (at.get(IMAGE), Vector::splat(at.simd, 0.0));
-        for axis in 0..RANK {
-            let [behind, ahead] = at.neighbours(IMAGE, axis);
-            inflow += self.flux(at.simd, behind - value) + self.flux(at.simd, ahead - value);
-        }
-        let force = inflow.mul_add(self.lambda, at.get(INPUT) - value);
-        at.set(NEXT, force.mul_add(self.time_step, value));
-    }
-}
+    const REACH: usize = abi::REACH;
 
-impl Method for Diffusion {
     fn stencil(&self) -> &'static Stencil {
         &STENCIL
     }
 
-    fn only_copies(&self) -> bool {
-        self.only_copies
+    fn kernels(&self) -> &'static [Kernel<March<Self>>] {
+        match self.falloff {
+            Falloff::Clipped => abi::ndf_clipped,
+            Falloff::PeronaMalik => abi::ndf_perona_malik,
+            Falloff::Tukey => abi::ndf_tukey,
+        }
     }
 
-    fn advance_on_cpu(&self, region: &Region) -> Result<()> {
-        region.update_sites(self)
-    }
-
-    fn advance_on_gpu(&self, launch: &Launch) -> Result<()> {
-        launch.march(abi::ndf_march, |pass| DiffusionPass { pass, method: *self })
+    #[inline(always)]
+    fn update<S: Simd, const RANK: usize, const STAGE: usize>(&self, at: &Site<S, RANK>) {
+        if STAGE == 0 {
+            for axis in 0..RANK {
+                at.set(FLUX + axis, self.flux(at.splat(0.0), at.forward(IMAGE, axis)));
+            }
+        } else if STAGE == 1 {
+            // At an edge, the mirror makes the one neighbour count twice.
+            let inflow = sum_over_axes!(at, axis => {
+                let once = at.backward(FLUX + axis, axis);
+                at.is_at_an_edge(axis).select(once + once, once)
+            });
+            step_image(at, self.time_step, at.splat(self.lambda), inflow);
+        }
     }
 }

@@ -6,7 +6,8 @@ mod state;
 mod sums;
 mod wavefront;
 
-pub use site::{Pointwise, Site, Vector};
+pub(crate) use site::sum_over_axes;
+pub use site::{Site, Vector};
 pub use state::{FIRST_FIELD, IMAGE, INPUT, LANES, State};
 pub use wavefront::{MAX_ROUND, Region};
 
@@ -67,7 +68,7 @@ impl Sweeps for OnCpu<'_> {
         // In one step the sums are complete at once, so the run can stop where the rule does.
         let is_whole = window.steps() == 1;
         let writes = must_write || is_whole;
-        let rounds = schedule.rounds(plan.longest_round);
+        let rounds = schedule.rounds(plan.longest_round, true);
         let mut verdict = Verdict::default();
         let mut totals: Vec<Sums> = cpu::zeroed(if is_whole { 1 } else { rounds.clone().count() })?;
 
@@ -85,12 +86,13 @@ impl Sweeps for OnCpu<'_> {
                 }
             }
             if writes {
-                state.save(job, arrays, window.slab_at(step, window.lag))?;
+                let is_stopped = schedule.ends_stopped || is_whole && verdict.has_stopped();
+                let result = if is_stopped { state.slots.after } else { IMAGE };
+                state.save(job, arrays, result, window.slab_at(step, window.lag))?;
             }
         }
         self.state.set(Some(state));
-        let done = if is_whole { verdict.iterations(&schedule) } else { schedule.iterations };
-        Ok(Outcome { verdict, written_after: writes.then_some(done) })
+        Ok(Outcome { verdict, is_written: is_whole || writes && !verdict.has_stopped() })
     }
 }
 

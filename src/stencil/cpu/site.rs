@@ -1,103 +1,201 @@
 //! Lets a method state its stages for one vector of pixels, with no addresses and no edge cases.
+//! `kernels/stencil/site.cuh` is the same for the GPU.
+
+use std::array;
 
 use fearless_simd::{Simd, f32x16, mask32x16, prelude::*, u32x16};
 
-use super::{LANES, Region};
+use super::state::Slots;
+use super::{LANES, MAX_ROUND, Region, State};
 use crate::error::Result;
+use crate::stencil::Pointwise;
 
 pub type Vector<S> = f32x16<S>;
 
-pub trait Pointwise {
-    /// Reads and writes no further than the stage's entry in the stencil says. To share in the
-    /// choice of instruction set, it must be `#[inline(always)]`.
-    fn update<S: Simd, const RANK: usize>(&self, stage: usize, at: &Site<S, RANK>);
-}
-
-/// Some pixels of a row, and what lies round them. Fields are numbered as in `State`.
+/// Some pixels of a row, and what lies round them. Slots are numbered as in `State`.
 pub struct Site<S: Simd, const RANK: usize> {
     pub simd: S,
+    /// The iteration's, from the method's `Sequence`.
+    pub factor: f32,
+    pub slots: Slots,
     own: *mut f32,
-    /// By axis: behind, then ahead. Past an edge lies the pixel one in from that edge.
+    /// By axis: behind, then ahead. Where there is none, these point at something harmless.
     neighbours: [[*const f32; 2]; RANK],
-    /// The lanes at the row's two ends.
-    at_edge: [mask32x16<S>; 2],
+    /// The same way: the lanes that have no neighbour.
+    edges: [[mask32x16<S>; 2]; RANK],
     pitch: usize,
 }
 
 impl<S: Simd, const RANK: usize> Site<S, RANK> {
     #[inline(always)]
-    pub fn get(&self, field: usize) -> Vector<S> {
-        self.load(self.own, field)
+    pub fn splat(&self, value: f32) -> Vector<S> {
+        Vector::splat(self.simd, value)
     }
 
     #[inline(always)]
-    pub fn neighbours(&self, field: usize, axis: usize) -> [Vector<S>; 2] {
-        let [behind, ahead] = self.neighbours[axis];
-        let (behind, ahead) = (self.load(behind, field), self.load(ahead, field));
-        if axis > 0 {
-            return [behind, ahead];
-        }
-        [self.at_edge[0].select(ahead, behind), self.at_edge[1].select(behind, ahead)]
+    pub fn get(&self, slot: usize) -> Vector<S> {
+        self.load(self.own, slot)
+    }
+
+    /// Unlike on the GPU, this takes effect at once.
+    #[inline(always)]
+    pub fn set(&self, slot: usize, values: Vector<S>) {
+        // SAFETY: slots are padded to whole vectors, and `Region::visit` rules out races.
+        values.store_array(unsafe { &mut *self.own.add(slot * self.pitch).cast() });
+    }
+
+    /// What the stop rule compares, for a stencil that `reports`.
+    #[inline(always)]
+    pub fn report(&self, before: Vector<S>, after: Vector<S>) {
+        self.set(self.slots.before, before);
+        self.set(self.slots.after, after);
     }
 
     #[inline(always)]
-    pub fn set(&self, field: usize, values: Vector<S>) {
-        // SAFETY: fields are padded to whole vectors, and `Region::visit` rules out races.
-        values.store_array(unsafe { &mut *self.own.add(field * self.pitch).cast() });
+    pub fn is_at_an_edge(&self, axis: usize) -> mask32x16<S> {
+        self.edges[axis][0] | self.edges[axis][1]
     }
 
     #[inline(always)]
-    fn load(&self, row: *const f32, field: usize) -> Vector<S> {
+    pub fn behind_or(&self, past_edge: Vector<S>, slot: usize, axis: usize) -> Vector<S> {
+        self.edges[axis][0].select(past_edge, self.load(self.neighbours[axis][0], slot))
+    }
+
+    #[inline(always)]
+    pub fn ahead_or(&self, past_edge: Vector<S>, slot: usize, axis: usize) -> Vector<S> {
+        self.edges[axis][1].select(past_edge, self.load(self.neighbours[axis][1], slot))
+    }
+
+    /// Behind, then ahead. Past an edge lies the pixel one in from that edge.
+    #[inline(always)]
+    pub fn mirrored(&self, slot: usize, axis: usize) -> [Vector<S>; 2] {
+        let behind = self.behind_or(self.get(slot), slot, axis);
+        let ahead = self.ahead_or(behind, slot, axis);
+        [self.edges[axis][0].select(ahead, behind), ahead]
+    }
+
+    /// 0 at the far edge.
+    #[inline(always)]
+    pub fn forward(&self, slot: usize, axis: usize) -> Vector<S> {
+        self.ahead_or(self.get(slot), slot, axis) - self.get(slot)
+    }
+
+    /// With 0 before the near edge.
+    #[inline(always)]
+    pub fn backward(&self, slot: usize, axis: usize) -> Vector<S> {
+        self.get(slot) - self.behind_or(self.splat(0.0), slot, axis)
+    }
+
+    /// With 0 at the far edge too: minus the adjoint of `forward`.
+    #[inline(always)]
+    pub fn backward_closed(&self, slot: usize, axis: usize) -> Vector<S> {
+        let zero = self.splat(0.0);
+        self.edges[axis][1].select(zero, self.get(slot)) - self.behind_or(zero, slot, axis)
+    }
+
+    #[inline(always)]
+    pub fn backward_mirrored(&self, slot: usize, axis: usize) -> Vector<S> {
+        self.get(slot) - self.mirrored(slot, axis)[0]
+    }
+
+    #[inline(always)]
+    pub fn second(&self, slot: usize, axis: usize) -> Vector<S> {
+        let [behind, ahead] = self.mirrored(slot, axis);
+        self.get(slot).mul_add(-2.0, behind + ahead)
+    }
+
+    #[inline(always)]
+    fn load(&self, row: *const f32, slot: usize) -> Vector<S> {
         // SAFETY: as in `set`, and each row has a vector to spare on either side.
-        Vector::load_array_ref(self.simd, unsafe { &*row.add(field * self.pitch).cast() })
+        Vector::load_array_ref(self.simd, unsafe { &*row.add(slot * self.pitch).cast() })
     }
 }
 
-impl Region<'_> {
-    pub fn update_sites(&self, method: &impl Pointwise) -> Result<()> {
-        match self.state.view.rank {
-            2 => with_simd!(simd => self.update_sites_with::<_, 2>(simd, method)),
-            _ => with_simd!(simd => self.update_sites_with::<_, 3>(simd, method)),
+/// Adds up an expression over the axes. A closure would miss the choice of instruction set.
+macro_rules! sum_over_axes {
+    ($at:ident, $axis:ident => $term:expr) => {{
+        // Adding to -0 changes no bits, so the compiler leaves that first addition out.
+        let mut sum = $at.splat(-0.0);
+        for $axis in 0..RANK {
+            sum += $term;
         }
+        sum
+    }};
+}
+pub(crate) use sum_over_axes;
+
+impl Region<'_> {
+    pub fn update_sites<M: Pointwise>(&self, method: &M) -> Result<()> {
+        let stages: [UpdateRow<M>; 3] = match self.state.view.rank {
+            2 => [update_row::<M, 2, 0>, update_row::<M, 2, 1>, update_row::<M, 2, 2>],
+            _ => [update_row::<M, 3, 0>, update_row::<M, 3, 1>, update_row::<M, 3, 2>],
+        };
+        let factors: [f32; MAX_ROUND] = self.round.factors();
+        self.visit_rows(&|stage, iteration, y, z| {
+            stages[stage](method, self.state, factors[iteration], y, z)
+        })
     }
 
-    #[inline(always)]
-    fn update_sites_with<S: Simd, const RANK: usize>(
-        &self,
-        simd: S,
-        method: &impl Pointwise,
-    ) -> Result<()> {
-        let (state, view) = (self.state, &self.state.view);
-        let lanes = u32x16::from_fn(simd, |lane| lane as u32);
-        let (last, step_across) = (view.across.len as u32 - 1, usize::from(view.across.len > 1));
-        self.visit(
+    /// Compiled once for all methods.
+    fn visit_rows(&self, update_row: &dyn Fn(usize, usize, usize, usize)) -> Result<()> {
+        with_simd!(simd => self.visit(simd, update_row))
+    }
+}
+
+type UpdateRow<M> = fn(&M, &State, f32, usize, usize);
+
+fn update_row<M: Pointwise, const RANK: usize, const STAGE: usize>(
+    method: &M,
+    state: &State,
+    factor: f32,
+    y: usize,
+    z: usize,
+) {
+    with_simd!(simd => update_row_with::<_, M, RANK, STAGE>(simd, *method, state, factor, y, z));
+}
+
+#[inline(always)]
+fn update_row_with<S: Simd, M: Pointwise, const RANK: usize, const STAGE: usize>(
+    simd: S,
+    method: M,
+    state: &State,
+    factor: f32,
+    y: usize,
+    z: usize,
+) {
+    let (view, row, pitch, slots) = (state.view, state.row(y, z), state.pitch, state.slots);
+    let rows: [_; RANK] = array::from_fn(|axis| match axis {
+        0 => [row.wrapping_sub(1), row.wrapping_add(1)],
+        _ if axis == RANK - 1 => clamped(z, view.along.len).map(|z| state.row(y, z)),
+        _ => clamped(y, view.down.len).map(|y| state.row(y, z)),
+    });
+    let mut edges = [[mask32x16::splat(simd, false); 2]; RANK];
+    for (axis, edges) in edges.iter_mut().enumerate().skip(1) {
+        let (at, len) = if axis == RANK - 1 { (z, view.along.len) } else { (y, view.down.len) };
+        *edges = [mask32x16::splat(simd, at == 0), mask32x16::splat(simd, at + 1 == len)];
+    }
+    let mut columns = u32x16::from_fn(simd, |lane| lane as u32);
+    for x in (0..view.across.len).step_by(LANES) {
+        edges[0] = [columns.simd_eq(0), columns.simd_eq(view.across.len as u32 - 1)];
+        let mut neighbours = [[row.cast_const(); 2]; RANK];
+        for axis in 0..RANK {
+            neighbours[axis] = [rows[axis][0].wrapping_add(x), rows[axis][1].wrapping_add(x)];
+        }
+        let own = row.wrapping_add(x);
+        method.update::<S, RANK, STAGE>(&Site {
             simd,
-            #[inline(always)]
-            |stage, _, y, z| {
-                let row = state.row(y, z);
-                let rows: [_; RANK] = std::array::from_fn(|axis| match axis {
-                    0 => [row.wrapping_sub(step_across), row.wrapping_add(step_across)],
-                    _ if axis == RANK - 1 => mirrored(z, view.along.len).map(|z| state.row(y, z)),
-                    _ => mirrored(y, view.down.len).map(|y| state.row(y, z)),
-                });
-                for x in (0..view.across.len).step_by(LANES) {
-                    let columns = lanes + x as u32;
-                    let site = Site {
-                        simd,
-                        own: row.wrapping_add(x),
-                        neighbours: rows.map(|both| both.map(|it| it.wrapping_add(x).cast_const())),
-                        at_edge: [columns.simd_eq(0), columns.simd_eq(last)],
-                        pitch: state.pitch,
-                    };
-                    method.update(stage, &site);
-                }
-            },
-        )
+            factor,
+            slots,
+            own,
+            neighbours,
+            edges,
+            pitch,
+        });
+        columns += LANES as u32;
     }
 }
 
 #[inline(always)]
-fn mirrored(at: usize, len: usize) -> [usize; 2] {
-    let behind = if at > 0 { at - 1 } else { 1.min(len - 1) };
-    [behind, if at + 1 < len { at + 1 } else { behind }]
+fn clamped(at: usize, len: usize) -> [usize; 2] {
+    [at.saturating_sub(1), (at + 1).min(len - 1)]
 }

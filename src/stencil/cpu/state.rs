@@ -1,8 +1,8 @@
 //! One image's working state, as a ring buffer of planes.
 //!
-//! Each row holds the image, the input, the components of the method's fluxes, and its scratch
-//! fields. All are aligned and padded with zeros to whole vectors, with at least one to spare. So
-//! the zero before a field can stand for what lies left of the image.
+//! Each row holds the image, the input, the components of the method's fields and scratch fields,
+//! and what `Slots` names. All slots are aligned and padded with zeros to whole vectors, with at least one to spare. So
+//! the zero before a slot can stand for what lies left of the image.
 
 use std::ops::Range;
 use std::{ptr, slice};
@@ -21,8 +21,9 @@ const TASK: usize = 1 << 17;
 
 pub struct State {
     pub view: View,
-    /// Floats from one field to the next.
+    /// Floats from one slot to the next.
     pub pitch: usize,
+    pub slots: Slots,
     /// How many the ring holds.
     pub(super) planes: usize,
     row_floats: usize,
@@ -44,13 +45,35 @@ fn pitch(view: &View) -> usize {
 
 /// With a vector that nobody writes, so that a load just outside a row never meets another thread.
 pub(super) fn row_floats(stencil: &Stencil, view: &View) -> usize {
-    (slot_of(stencil, stencil.fields.len(), view.rank) + stencil.scratch_fields) * pitch(view)
-        + LANES
+    Slots::new(stencil, view.rank).count * pitch(view) + LANES
 }
 
-/// Where a flux's first component lies in a row, counted in fields.
-fn slot_of(stencil: &Stencil, field: usize, rank: usize) -> usize {
-    FIRST_FIELD + rank * stencil.fields[..field].iter().filter(|&&it| it == Field::Flux).count()
+/// Where the first component after some fields lies in a row.
+fn slot_after(fields: &[Field], rank: usize) -> usize {
+    let others = fields.iter().filter(|&&field| field != Field::Image);
+    FIRST_FIELD + others.map(|field| field.components(rank)).sum::<usize>()
+}
+
+/// Those that come after a method's own.
+#[derive(Clone, Copy)]
+pub struct Slots {
+    pub guide: usize,
+    /// Both are the image's, unless the stencil `reports`.
+    pub before: usize,
+    pub after: usize,
+    count: usize,
+}
+
+impl Slots {
+    fn new(stencil: &Stencil, rank: usize) -> Self {
+        let guide =
+            slot_after(stencil.fields, rank) + slot_after(stencil.scratch, rank) - FIRST_FIELD;
+        let next = guide + usize::from(stencil.is_guided);
+        if stencil.reports {
+            return Self { guide, before: next, after: next + 1, count: next + 2 };
+        }
+        Self { guide, before: IMAGE, after: IMAGE, count: next }
+    }
 }
 
 impl State {
@@ -60,8 +83,18 @@ impl State {
         let mut storage = cpu::zeroed_while::<f32>(floats, || job.progress.advance(0))?;
         let start = storage.as_mut_ptr().wrapping_add(1);
         let start = start.wrapping_add(start.align_offset(LANES * size_of::<f32>()));
-        let pitch = pitch(&view);
-        Ok(Self { view, pitch, planes, row_floats, first: 0, start, _storage: storage, loaded: 0 })
+        let (pitch, slots) = (pitch(&view), Slots::new(job.stencil, view.rank));
+        Ok(Self {
+            view,
+            pitch,
+            slots,
+            planes,
+            row_floats,
+            first: 0,
+            start,
+            _storage: storage,
+            loaded: 0,
+        })
     }
 
     /// Where a row's first field starts.
@@ -84,12 +117,15 @@ impl State {
         self.first = (planes.end - 1) / self.planes * self.planes;
         self.loaded += planes.len();
         let (view, pitch, must_clear) = (self.view, self.pitch, self.loaded > self.planes);
+        let guide_slot = self.slots.guide;
         let carries_image = job.stencil.fields.contains(&Field::Image);
         arrays.images.read(view.pixels_of(&planes), |first, input| {
             // SAFETY: no output of this image is borrowed, and other threads write only other
             // images, which `Arrays::check` keeps apart from this one.
             let initial: Vec<_> =
                 arrays.initial.iter().map(|it| unsafe { it.as_slice() }).collect();
+            // SAFETY: as above.
+            let guide = arrays.guide.as_ref().map(|it| unsafe { it.as_slice() });
             let load_row = |Row { y, z, first_pixel, fields }: Row| {
                 if must_clear {
                     fields.fill(0.0);
@@ -97,6 +133,13 @@ impl State {
                 for slot in [INPUT].into_iter().chain(carries_image.then_some(IMAGE)) {
                     let to = &mut fields[slot * pitch..][..view.across.len];
                     gather(&input[first_pixel - first..], view.across, to);
+                }
+                if let Some(guide) = guide {
+                    gather(
+                        &guide[first_pixel..],
+                        view.across,
+                        &mut fields[guide_slot * pitch..][..view.across.len],
+                    );
                 }
                 for (field, array) in initial.iter().enumerate() {
                     for axis in 0..view.rank {
@@ -108,7 +151,7 @@ impl State {
                             _ => 0,
                         };
                         let from = view.axis(axis).component * view.pixels() + first_pixel;
-                        let slot = slot_of(job.stencil, field, view.rank) + axis;
+                        let slot = slot_after(&job.stencil.fields[..field], view.rank) + axis;
                         gather(&array[from..], view.across, &mut fields[slot * pitch..][..len]);
                     }
                 }
@@ -120,11 +163,17 @@ impl State {
         })
     }
 
-    /// Writes finished planes of the image, and of the fluxes that are wanted.
-    pub(super) fn save(&mut self, job: &Job, arrays: &Arrays, planes: Range<usize>) -> Result<()> {
+    /// Writes finished planes of the slot `result`, and of the fluxes that are wanted.
+    pub(super) fn save(
+        &mut self,
+        job: &Job,
+        arrays: &Arrays,
+        result: usize,
+        planes: Range<usize>,
+    ) -> Result<()> {
         let (view, pixels) = (self.view, self.view.pixels_of(&planes));
         arrays.images.write(pixels.clone(), |first, to| {
-            self.scatter(IMAGE, first, to);
+            self.scatter(result, first, to);
             Ok(())
         })?;
         for (field, array) in arrays.last.iter().filter(|_| !planes.is_empty()) {
@@ -132,7 +181,7 @@ impl State {
                 // SAFETY: no other slice of this image's arrays is left.
                 let to = &mut unsafe { array.as_mut_slice() }
                     [view.axis(axis).component * view.pixels()..];
-                let slot = slot_of(job.stencil, *field, view.rank) + axis;
+                let slot = slot_after(&job.stencil.fields[..*field], view.rank) + axis;
                 self.scatter(slot, pixels.start, &mut to[pixels.clone()]);
             }
         }

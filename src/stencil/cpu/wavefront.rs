@@ -172,7 +172,8 @@ impl Region<'_> {
         mut update_row: impl FnMut(usize, usize, usize, usize),
     ) -> Result<()> {
         let (view, last_iteration) = (&self.state.view, self.round.len() - 1);
-        let mut before = cpu::zeroed::<f32>(self.sums.map_or(0, |_| view.across.len))?;
+        let (reports, slots) = (self.job.stencil.reports, self.state.slots);
+        let mut image_before = cpu::zeroed::<f32>(self.sums.map_or(0, |_| view.across.len))?;
         let covered = |ends, len| -> Vec<_> {
             self.updates.iter().map(|update| update.between(ends, len)).collect()
         };
@@ -206,17 +207,20 @@ impl Region<'_> {
                     for y in
                         unskewed(block.start).max(rows.start)..unskewed(block.end).min(rows.end)
                     {
-                        let image = self.state.row(y, z).wrapping_add(IMAGE * self.state.pitch);
-                        // SAFETY: this thread alone makes the row's image, and not while it looks.
-                        let image = || unsafe { slice::from_raw_parts(image, view.across.len) };
-                        if sums.is_some() {
-                            before.copy_from_slice(image());
+                        let slot = |slot| {
+                            let start = self.state.row(y, z).wrapping_add(slot * self.state.pitch);
+                            // SAFETY: this thread alone makes the row's image, and not while it looks.
+                            unsafe { slice::from_raw_parts(start, view.across.len) }
+                        };
+                        if sums.is_some() && !reports {
+                            image_before.copy_from_slice(slot(IMAGE));
                         }
                         update_row(update.stage, update.iteration, y, z);
                         if let Some(SumsOfRows(all)) = sums {
                             let of_row = all.wrapping_add(z * view.down.len + y);
+                            let before = if reports { slot(slots.before) } else { &image_before };
                             // SAFETY: `run` made room for the rows of this update.
-                            unsafe { *of_row = compare(simd, &before, image()) };
+                            unsafe { *of_row = compare(simd, before, slot(slots.after)) };
                         }
                         rows_done += usize::from(update.makes_image);
                     }

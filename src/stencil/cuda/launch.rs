@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::Tiles;
 use super::layout::{area, plane_floats};
 use crate::cuda::{Gpu, Grid, Kernel};
 use crate::error::Result;
 use crate::stencil::abi::*;
 use crate::stencil::view::Axis;
-use crate::stencil::{Job, Round, View};
+use crate::stencil::{Field, Job, Round, View};
 
 const TRANSFER_THREADS: u32 = 256;
 
@@ -25,7 +26,7 @@ pub(super) struct Launcher<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
     pub verdicts: *const Verdict,
-    pub stopped_after: i64,
+    pub stopped_after: i32,
 }
 
 impl Selection {
@@ -38,10 +39,12 @@ pub(super) struct Step {
     pub planes: Range<usize>,
     pub selection: Selection,
     pub input: RingView,
+    pub guide: *const f32,
     pub from: RingView,
     pub to: RingView,
     pub output: *mut f32,
     pub is_last: bool,
+    pub ends_stopped: bool,
     pub checks: Checks,
 }
 
@@ -106,6 +109,7 @@ impl<'a> Launcher<'a> {
             planes: planes(&array.planes),
             components,
             component_count: count as i32,
+            is_flux: (stencil.fields[array.field] == Field::Flux).into(),
             blocks_per_image: blocks as u32,
         };
         self.gpu.launch(kernel, Grid::new(blocks * self.images, TRANSFER_THREADS), &transfer)
@@ -155,14 +159,6 @@ pub struct Launch<'a> {
     batch: Batch,
 }
 
-/// How a launch is cut into blocks: each takes one tile through one segment of the planes.
-#[derive(Clone, Copy, Debug)]
-pub struct Tiles {
-    pub across: usize,
-    pub down: usize,
-    pub segment: usize,
-}
-
 impl Launch<'_> {
     /// Whether the planes that it uses cross the end of a ring buffer.
     pub fn wraps(&self) -> bool {
@@ -178,6 +174,7 @@ impl Launch<'_> {
         let pass = Pass {
             batch: self.batch,
             input: step.input,
+            guide: step.guide,
             from: step.from,
             to: step.to,
             output: step.output,
@@ -189,6 +186,7 @@ impl Launch<'_> {
             segment: segment as i32,
             iterations: self.round.len() as i32,
             is_last: step.is_last.into(),
+            ends_stopped: step.ends_stopped.into(),
         };
         (pass, blocks)
     }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::stencil::abi::CHECK_EVERY;
-use crate::stencil::{Stencil, View};
+use crate::stencil::schedule::Schedule;
+use crate::stencil::{Passes, Round, Stencil, View};
 
 /// A little more room than the rule below gives often saves a whole chunk.
 const SLACK_BYTES: usize = 32 << 20;
@@ -20,6 +21,15 @@ pub fn plane_floats(stencil: &Stencil, view: &View) -> usize {
 /// Planes that the longest pass reads on either side of those that it writes.
 pub fn halo(stencil: &Stencil, view: &View) -> usize {
     stencil.passes(view.rank).longest * stencil.reach
+}
+
+pub fn rounds(
+    stencil: &Stencil,
+    view: &View,
+    schedule: Schedule,
+) -> impl Iterator<Item = Round> + use<> {
+    let Passes { longest, takes_any_length, .. } = stencil.passes(view.rank);
+    schedule.rounds(longest, takes_any_length)
 }
 
 /// Whether a pass may go past the check that ends the run, and must then be repeated.

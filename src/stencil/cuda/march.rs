@@ -1,34 +1,46 @@
 //! Launches a method's instance of the generic kernel, `kernels/stencil/march.cuh`.
 
-use super::{Launch, Tiles};
-use crate::cuda::{Grid, Kernel};
+use super::{Launch, Segments, Tiles, pieces};
+use crate::cuda::Grid;
 use crate::error::Result;
-use crate::stencil::View;
-use crate::stencil::abi::{MARCH_THREADS, Pass};
+use crate::stencil::abi::{MARCH_PIXELS, MARCH_WARPS, March};
+use crate::stencil::{Pointwise, View};
 
-/// Each segment reads two planes more than it writes. The longest keeps a thread's sums accurate.
-const SEGMENT: [usize; 2] = [8, 4096];
-/// Several turns of the GPU even out the end of a launch.
-const TURNS: usize = 4;
+/// In 2D a block is one warp, and a multiprocessor needs several to be busy.
+const LATENCY_IN_BLOCKS: [usize; 2] = [8, 1];
 
 impl Launch<'_> {
-    /// `kernels` are the 2D and the 3D one, and `arguments` adds the method's own to a pass.
-    pub fn march<Arguments>(
-        &self,
-        kernels: &[Kernel<Arguments>],
-        arguments: impl FnOnce(Pass) -> Arguments,
-    ) -> Result<()> {
-        let (gpu, kernel) = (self.gpu, kernels[self.view.rank - 2]);
-        let at_once = gpu.multiprocessors() * gpu.resident_blocks(kernel, MARCH_THREADS, 0)?;
-        let (pass, blocks) = self.pass(tiles(self.view, self.images, self.planes, at_once));
-        gpu.launch(kernel, Grid::new(blocks, MARCH_THREADS), &arguments(pass))
+    pub fn march<M: Pointwise>(&self, method: &M) -> Result<()> {
+        let (gpu, rank, iterations) = (self.gpu, self.view.rank, self.round.len());
+        let kernel = method.kernels()[2 * (rank - 2) + usize::from(iterations == 1)];
+        let threads = if rank == 2 { 32 } else { 32 * MARCH_WARPS as u32 };
+        let (halo, planes_ahead) = (iterations * M::REACH, iterations * method.stencil().reach);
+        let [across, down] = tiles(self.view, halo);
+        let segments = Segments {
+            planes: self.planes,
+            lead_in: halo + planes_ahead,
+            columns: across * down * self.images,
+            multiprocessors: gpu.multiprocessors(),
+            resident: gpu.resident_blocks(kernel, threads, 0)?,
+            latency: LATENCY_IN_BLOCKS[rank - 2],
+        };
+        let (pass, blocks) = self.pass(Tiles { across, down, segment: segments.best_length() });
+        let (planes_ahead, factors) = (planes_ahead as i32, self.round.factors());
+        gpu.launch(
+            kernel,
+            Grid::new(blocks, threads),
+            &March { pass, planes_ahead, factors, method: *method },
+        )
     }
 }
 
-fn tiles(view: &View, images: usize, planes: usize, blocks_at_once: usize) -> Tiles {
-    let width = if view.rank == 2 { MARCH_THREADS as usize } else { 32 };
-    let across = view.across.len.div_ceil(width);
-    let down = view.down.len.div_ceil(MARCH_THREADS as usize / width);
-    let segments = (TURNS * blocks_at_once).div_ceil(across * down * images).max(1);
-    Tiles { across, down, segment: planes.div_ceil(segments).clamp(SEGMENT[0], SEGMENT[1]) }
+/// Across, and down.
+fn tiles(view: &View, halo: usize) -> [usize; 2] {
+    if view.rank == 2 {
+        return [
+            pieces(view.across.len, 32 * MARCH_PIXELS, halo.next_multiple_of(MARCH_PIXELS)),
+            1,
+        ];
+    }
+    [pieces(view.across.len, 32, halo), pieces(view.down.len, MARCH_WARPS * MARCH_PIXELS, halo)]
 }

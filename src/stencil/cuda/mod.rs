@@ -7,9 +7,13 @@ mod march;
 mod plan;
 mod ring;
 mod sweep;
+mod tiles;
 mod whole;
 
-pub use launch::{Launch, Tiles};
+pub use launch::Launch;
+#[cfg(test)]
+pub use tiles::MAX_SEGMENT;
+pub use tiles::{Segments, Tiles, pieces};
 
 use super::{Arrays, Job, Report, View, largest, streaming};
 use crate::cuda::{Gpu, Place};

@@ -118,8 +118,9 @@ impl Planner {
 
     fn bytes(&self, work: Work, plan: &Plan) -> usize {
         let copied = usize::from(work.imports) + usize::from(work.exports);
+        let inputs = 1 + usize::from(self.stencil.is_guided);
         let slabs = 1 + copied * self.stencil.components(self.view.rank);
-        let floats = (plan.input + slabs * plan.slab) * self.view.plane()
+        let floats = (inputs * plan.input + slabs * plan.slab) * self.view.plane()
             + (plan.state[0] + plan.state[1]) * plane_floats(self.stencil, &self.view);
         floats * size_of::<f32>() + work.passes * size_of::<PassSums>()
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::checks::StopRule;
 use super::launch::{FieldPlanes, Launcher, Selection, Step};
-use super::layout::plane_floats;
+use super::layout::{plane_floats, rounds};
 use super::plan::{Plan, Planner, Work};
 use super::ring::Ring;
 use crate::array::{Input, Output};
@@ -40,19 +40,14 @@ impl<'a> OnGpu<'a> {
         (sweeps.in_turn > 0 || sweeps.rounds(job.schedule).nth(alone).is_none()).then_some(sweeps)
     }
 
-    fn longest(&self) -> usize {
-        self.job.stencil.passes(self.planner.view.rank).longest
-    }
-
     fn rounds(&self, schedule: Schedule) -> impl Iterator<Item = Round> + use<> {
-        schedule.rounds(self.longest())
+        rounds(self.job.stencil, &self.planner.view, schedule)
     }
 }
 
 impl Sweeps for OnGpu<'_> {
     fn most_iterations(&self) -> usize {
-        // The checks may make the first round short.
-        self.alone.saturating_sub(1) * self.longest()
+        self.rounds(self.job.schedule).take(self.alone).last().map_or(0, |round| round.end)
     }
 
     fn writes_early(&self) -> bool {
@@ -83,6 +78,7 @@ impl Sweeps for OnGpu<'_> {
             let (is_last, writes) = (share.end == passes, share.end == passes && must_write);
             let ends = Ends {
                 images: &arrays.images,
+                guide: arrays.guide.as_ref(),
                 initial: if share.start == 0 { &arrays.initial } else { &resumed },
                 last: if writes {
                     &arrays.last
@@ -92,13 +88,11 @@ impl Sweeps for OnGpu<'_> {
                     &waiting
                 },
                 writes,
+                ends_stopped: schedule.ends_stopped,
             };
             let verdict = Sweep::new(self, &rounds, ends)?.run(rule.as_ref())?;
             if is_last || verdict.has_stopped() {
-                return Ok(Outcome {
-                    verdict,
-                    written_after: writes.then_some(schedule.iterations),
-                });
+                return Ok(Outcome { verdict, is_written: writes && !verdict.has_stopped() });
             }
         }
         unreachable!("the last sweep returns")
@@ -108,10 +102,12 @@ impl Sweeps for OnGpu<'_> {
 /// What one sweep reads and writes on the host.
 struct Ends<'a> {
     images: &'a Images<'a>,
+    guide: Option<&'a Input<f32>>,
     initial: &'a [Input<f32>],
     last: &'a [(usize, Output<f32>)],
     /// Whether it gives the caller the results.
     writes: bool,
+    ends_stopped: bool,
 }
 
 struct Sweep<'a> {
@@ -124,6 +120,7 @@ struct Sweep<'a> {
     plan: Plan,
     halo: usize,
     input: Ring,
+    guide: Ring,
     state: [Ring; 2],
     /// A slab of the result, and of each component on its way in and on its way out.
     output: *mut f32,
@@ -147,12 +144,13 @@ impl<'a> Sweep<'a> {
             plan.state[0] * state_plane,
             plan.state[1] * state_plane,
             plan.input * plane,
+            usize::from(ends.guide.is_some()) * plan.input * plane,
             plan.slab * plane,
             usize::from(imports) * fields,
             usize::from(exports) * fields,
         ];
         let memory = gpu.alloc::<f32>(floats.iter().sum())?;
-        let [even, odd, input, output, incoming, outgoing] =
+        let [even, odd, input, guide, output, incoming, outgoing] =
             std::array::from_fn(|part| memory.ptr().wrapping_add(floats[..part].iter().sum()));
         let is_checked = rounds.iter().any(|round| round.checks > 0);
         let ring = |start, len| Ring { start, plane_floats: state_plane, len };
@@ -166,6 +164,7 @@ impl<'a> Sweep<'a> {
             plan,
             halo: planner.halo(),
             input: Ring { start: input, plane_floats: plane, len: plan.input },
+            guide: Ring { start: guide, plane_floats: plane, len: plan.input },
             state: [ring(even, plan.state[0]), ring(odd, plan.state[1])],
             output,
             incoming,
@@ -226,6 +225,10 @@ impl<'a> Sweep<'a> {
             planes: planes.clone(),
             selection: Selection::ALL,
             input: self.input.view_from(first_read),
+            guide: self
+                .ends
+                .guide
+                .map_or(std::ptr::null(), |_| self.guide.view_from(first_read).start),
             from: if starts { RingView::NONE } else { self.state[pass % 2].view_from(first_read) },
             to: if keeps {
                 self.state[(pass + 1) % 2].view_from(planes.start)
@@ -234,6 +237,7 @@ impl<'a> Sweep<'a> {
             },
             output: self.output.wrapping_sub(planes.start * self.view.plane()),
             is_last: is_last && self.ends.writes,
+            ends_stopped: self.ends.ends_stopped,
             checks: Checks { sums, count, ..Checks::NONE },
         })?;
         Ok(round.len() * planes.len() * self.view.plane())
@@ -272,6 +276,13 @@ impl<'a> Sweep<'a> {
                     self.gpu.upload(piece, address.wrapping_add(first - pixels.start), Order::Aside)
                 }
             })?;
+        }
+        if let Some(guide) = self.ends.guide {
+            for (part, address) in self.guide.parts(planes.clone()) {
+                let pixels = guide.part(self.view.pixels_of(&part));
+                // SAFETY: as above, and no other slice is borrowed.
+                unsafe { self.gpu.upload(pixels.as_slice(), address, Order::Aside) }?;
+            }
         }
         for (field, array) in self.ends.initial.iter().enumerate() {
             for (pixels, address) in self.components(self.field_in(self.incoming, field, &planes)) {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::checks::{self, StopRule};
 use super::launch::{FieldPlanes, Launcher, Selection, Step};
-use super::layout::{Layout, Side, may_overshoot};
+use super::layout::{Layout, Side, may_overshoot, rounds};
 use crate::array::Input;
 use crate::cuda::{Gpu, Order};
 use crate::error::Result;
@@ -20,9 +20,10 @@ const CHECKS_PER_LOOK: usize = 64;
 /// The device memory that `run` allocates for so many of the images.
 pub fn bytes(job: &Job, view: &View, arrays: &Arrays, images: usize) -> usize {
     let is_copied = |array: &Input<f32>| !array.place.is_resident();
-    let copies = arrays.images.arrays().map_or(2, |(input, output)| {
-        usize::from(is_copied(input) || input.overlaps(output)) + usize::from(is_copied(output))
-    });
+    let output = arrays.images.arrays().map(|(_, output)| output);
+    let is_overwritten = |input: &Input<f32>| output.is_some_and(|output| input.overlaps(output));
+    let inputs = arrays.inputs().filter(|input| is_copied(input) || is_overwritten(input)).count();
+    let copies = inputs + output.map_or(2, |output| is_copied(output).into());
     let mut fields = arrays.initial.iter().chain(arrays.last.iter().map(|(_, array)| &**array));
     let volumes = copies + usize::from(fields.any(is_copied)) * view.rank;
     let floats = Layout::new(job.stencil, view, images).image_floats + volumes * view.pixels();
@@ -56,6 +57,11 @@ pub fn run(
     };
 
     let input = mirror_input(gpu, &arrays.images, view.pixels())?;
+    let guide = arrays.guide.map(|guide| match arrays.images.arrays() {
+        Some((_, output)) => gpu.input_apart_from(&guide, output),
+        None => gpu.input(&guide),
+    });
+    let guide = guide.transpose()?;
     for (field, array) in arrays.initial.iter().enumerate() {
         let mirror = gpu.input(array)?;
         let from = all_planes(field, mirror.ptr());
@@ -66,10 +72,14 @@ pub fn run(
         None => Mirror::of(gpu.alloc(view.pixels())?),
     };
 
-    let advance = |round: Round, from: Side, stopped_after: i64| {
+    // A last pass with a check cannot tell which of its two results is wanted.
+    let exports_image = job.stencil.reports && rule.is_some();
+    let advance = |round: Round, from: Side, stopped_after: i32| {
         let is_last = stopped_after != 0 || round.end == job.schedule.iterations;
-        let (starts, keeps) =
-            (round.start == 0 && arrays.initial.is_empty(), !is_last || !arrays.last.is_empty());
+        let (starts, keeps) = (
+            round.start == 0 && arrays.initial.is_empty(),
+            !is_last || exports_image || !arrays.last.is_empty(),
+        );
         let (verdicts, checks) = match &rule {
             Some(rule) if stopped_after == 0 => rule.next_pass(Some(&round)),
             _ => (selection(stopped_after).verdicts, Checks::NONE),
@@ -80,16 +90,26 @@ pub fn run(
                 planes,
                 selection: Selection { verdicts, stopped_after },
                 input: RingView::linear(input.ptr()),
+                guide: guide.as_ref().map_or(std::ptr::null(), |guide| guide.ptr()),
                 from: if starts { RingView::NONE } else { state_on(from) },
                 to: if keeps { state_on(from.other()) } else { RingView::NONE },
                 output: output.ptr(),
                 is_last,
+                ends_stopped: false,
                 checks,
             })
         })
     };
     let ends = iterate(gpu, job, &view, rule.as_ref(), reports, advance)?;
 
+    if let Some(&(0, side)) = ends.last().filter(|_| exports_image) {
+        launcher.transfer(
+            stencil_export,
+            &all_planes(0, output.ptr()),
+            state_on(side),
+            selection(0),
+        )?;
+    }
     deliver_output(gpu, output, &arrays.images, view.pixels())?;
     for (field, array) in &arrays.last {
         let mirror = gpu.output(array)?;
@@ -110,12 +130,12 @@ fn iterate(
     view: &View,
     rule: Option<&StopRule>,
     reports: &mut [Report],
-    advance: impl Fn(Round, Side, i64) -> Result<()>,
-) -> Result<Vec<(i64, Side)>> {
+    advance: impl Fn(Round, Side, i32) -> Result<()>,
+) -> Result<Vec<(i32, Side)>> {
     reports.fill(Verdict::default().report(&job.schedule));
     let (mut side, mut ends) = (Side::High, Vec::new());
     let (mut unseen, mut unseen_checks) = (Vec::new(), 0);
-    for round in job.schedule.rounds(job.stencil.passes(view.rank).longest) {
+    for round in rounds(job.stencil, view, job.schedule) {
         advance(round, side, 0)?;
         job.progress.advance_queued(gpu, (round.len() * view.pixels() * reports.len()) as u64)?;
         unseen.extend((round.checks > 0).then_some((round, side)));
@@ -129,7 +149,7 @@ fn iterate(
             stops.insert(verdict.stopped_after);
         }
         for (round, from) in unseen.drain(..) {
-            for &stop in stops.range(round.start as i64 + 1..=round.end as i64) {
+            for &stop in stops.range(round.start as i32 + 1..=round.end as i32) {
                 ends.push((stop, from.other()));
                 if may_overshoot(job.stencil, view) {
                     advance(Round { end: stop as usize, checks: 0, ..round }, from, stop)?;

@@ -8,13 +8,12 @@ use recore::ffi::common::recore_status;
 use recore::ffi::energy::*;
 use recore::ffi::legacy::{ccpi::*, cs344::*, fastbc::*, ilab::*, rodinia::*};
 use recore::ffi::library::*;
-use recore::ffi::ndf::*;
 use recore::ffi::nonlocal::*;
 use recore::ffi::resize::*;
 use recore::ffi::srad::*;
 use recore::ffi::stencil::{recore_planes, recore_report};
 use recore::ffi::tnv::*;
-use recore::ffi::tv::*;
+use recore::ffi::{diff4::*, dtv::*, llt::*, ndf::*, pd::*, rof::*, sb::*, tgv::*, tv::*};
 
 use super::caller::{Caller, Element, Role};
 
@@ -71,7 +70,7 @@ macro_rules! arithmetic {
 
 /// A denoiser's options for one image: those that all have, and the method's own.
 macro_rules! common {
-    ($c:ident, $options:ident { $($own:tt)* }) => {
+    ($c:ident, $options:ident { $($name:ident: $value:expr),* $(,)? }) => {
         $options {
             size: $c.size_of::<$options>(),
             placement: $c.placement(),
@@ -79,7 +78,7 @@ macro_rules! common {
             iterations: $c.long($c.setup.iterations.into(), 0..1 << 31),
             batch: $c.extent(1),
             device_memory_limit: $c.long(0, 0..),
-            $($own)*
+            $($name: $value,)*
             ..Default::default()
         }
     };
@@ -91,6 +90,20 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_tv_denoise/resumed", |c| tv(c, true, false)),
     export!("recore_tv_denoise/limited", |c| tv(c, false, true)),
     export!("recore_tv_denoise_planes", |c| on_planes(c, recore_tv_denoise_planes, |c| common!(c, recore_tv_options {}))),
+    export!("recore_rof_denoise", |c| on_arrays(c, recore_rof_denoise, rof)),
+    export!("recore_rof_denoise_planes", |c| on_planes(c, recore_rof_denoise_planes, rof)),
+    export!("recore_pd_denoise", |c| on_arrays(c, recore_pd_denoise, pd)),
+    export!("recore_pd_denoise_planes", |c| on_planes(c, recore_pd_denoise_planes, pd)),
+    export!("recore_sb_denoise", |c| on_arrays(c, recore_sb_denoise, sb)),
+    export!("recore_sb_denoise_planes", |c| on_planes(c, recore_sb_denoise_planes, sb)),
+    export!("recore_tgv_denoise", |c| on_arrays(c, recore_tgv_denoise, tgv)),
+    export!("recore_tgv_denoise_planes", |c| on_planes(c, recore_tgv_denoise_planes, tgv)),
+    export!("recore_llt_denoise", |c| on_arrays(c, recore_llt_denoise, llt)),
+    export!("recore_llt_denoise_planes", |c| on_planes(c, recore_llt_denoise_planes, llt)),
+    export!("recore_diff4_denoise", |c| on_arrays(c, recore_diff4_denoise, diff4)),
+    export!("recore_diff4_denoise_planes", |c| on_planes(c, recore_diff4_denoise_planes, diff4)),
+    export!("recore_dtv_denoise", |c| on_arrays(c, recore_dtv_denoise, dtv)),
+    export!("recore_dtv_denoise_planes", |c| on_planes(c, recore_dtv_denoise_planes, dtv)),
     export!("recore_ndf_denoise", |c| on_arrays(c, recore_ndf_denoise, ndf)),
     export!("recore_ndf_denoise_planes", |c| on_planes(c, recore_ndf_denoise_planes, ndf)),
     export!("recore_patch_select", patch_select),
@@ -107,6 +120,13 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_fit_box_counts", fit_box_counts),
     export!("recore_box_levels", box_levels),
     export!("recore_tv_defaults", |c| defaults(c, recore_tv_defaults)),
+    export!("recore_rof_defaults", |c| defaults(c, recore_rof_defaults)),
+    export!("recore_pd_defaults", |c| defaults(c, recore_pd_defaults)),
+    export!("recore_sb_defaults", |c| defaults(c, recore_sb_defaults)),
+    export!("recore_tgv_defaults", |c| defaults(c, recore_tgv_defaults)),
+    export!("recore_llt_defaults", |c| defaults(c, recore_llt_defaults)),
+    export!("recore_diff4_defaults", |c| defaults(c, recore_diff4_defaults)),
+    export!("recore_dtv_defaults", |c| defaults(c, recore_dtv_defaults)),
     export!("recore_ndf_defaults", |c| defaults(c, recore_ndf_defaults)),
     export!("recore_patch_select_defaults", |c| defaults(c, recore_patch_select_defaults)),
     export!("recore_nltv_defaults", |c| defaults(c, recore_nltv_defaults)),
@@ -222,6 +242,61 @@ fn tv(c: &mut Caller, resumed: bool, limited: bool) -> Bound {
     let reports = c.results(Role::OptionalOutput, Element::Float, batch);
     let [width, height, depth] = [width, height, depth].map(|side| c.extent(side));
     bind!(recore_tv_denoise(input, output, width, height, depth, c.options(options), reports))
+}
+
+fn rof(c: &mut Caller) -> recore_rof_options {
+    common!(
+        c,
+        recore_rof_options {
+            weights: c.floats(Role::OptionalInput, voxels(c)),
+            time_step: c.parameter(1e-4),
+        }
+    )
+}
+
+fn pd(c: &mut Caller) -> recore_pd_options {
+    common!(
+        c,
+        recore_pd_options {
+            anisotropic: c.int(0, ..),
+            nonnegative: c.int(0, ..),
+            lipschitz: c.parameter(12.0),
+        }
+    )
+}
+
+fn sb(c: &mut Caller) -> recore_sb_options {
+    common!(c, recore_sb_options { anisotropic: c.int(0, ..) })
+}
+
+fn tgv(c: &mut Caller) -> recore_tgv_options {
+    common!(
+        c,
+        recore_tgv_options {
+            alpha1: c.parameter(1.0),
+            alpha0: c.parameter(2.0),
+            lipschitz: c.parameter(12.0),
+        }
+    )
+}
+
+fn llt(c: &mut Caller) -> recore_llt_options {
+    common!(c, recore_llt_options { lambda_llt: c.parameter(0.01), time_step: c.parameter(1e-4) })
+}
+
+fn diff4(c: &mut Caller) -> recore_diff4_options {
+    common!(c, recore_diff4_options { sigma: c.parameter(0.3), time_step: c.parameter(0.01) })
+}
+
+fn dtv(c: &mut Caller) -> recore_dtv_options {
+    common!(
+        c,
+        recore_dtv_options {
+            reference: c.input(voxels(c)),
+            eta: c.parameter(0.2),
+            nonnegative: c.int(0, ..),
+        }
+    )
 }
 
 fn ndf(c: &mut Caller) -> recore_ndf_options {

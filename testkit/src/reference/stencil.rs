@@ -19,6 +19,11 @@ impl Grid {
         (0..self.pixels).map(value_at).collect()
     }
 
+    /// A field with a component for each axis.
+    pub fn vectors(&self, value_at: impl Fn(usize, usize) -> f64) -> Vec<Image> {
+        (0..self.rank).map(|axis| self.image(|at| value_at(at, axis))).collect()
+    }
+
     pub fn sum_over_axes(&self, term: impl Fn(usize) -> f64) -> f64 {
         (0..self.rank).map(term).sum()
     }
@@ -34,16 +39,43 @@ impl Grid {
     pub fn mirrored(&self, pixel: usize, axis: usize, by: isize) -> usize {
         self.step(pixel, axis, by).or(self.step(pixel, axis, -by)).unwrap_or(pixel)
     }
+
+    /// 0 at the far edge.
+    pub fn forward(&self, image: &Image, at: usize, axis: usize) -> f64 {
+        self.step(at, axis, 1).map_or(0.0, |ahead| image[ahead] - image[at])
+    }
+
+    pub fn second(&self, image: &Image, at: usize, axis: usize) -> f64 {
+        image[self.mirrored(at, axis, -1)] + image[self.mirrored(at, axis, 1)] - 2.0 * image[at]
+    }
+
+    /// With 0 before the near edge.
+    pub fn divergence(&self, field: &[Image], at: usize) -> f64 {
+        let behind =
+            |axis: usize| self.step(at, axis, -1).map_or(0.0, |behind| field[axis][behind]);
+        self.sum_over_axes(|axis| field[axis][at] - behind(axis))
+    }
+
+    pub fn mirrored_divergence(&self, field: &[Image], at: usize) -> f64 {
+        self.sum_over_axes(|axis| field[axis][at] - field[axis][self.mirrored(at, axis, -1)])
+    }
 }
 
 pub fn widened(image: &[f32]) -> Image {
     image.iter().copied().map(f64::from).collect()
 }
 
-/// An iteration's image, and the one that the stop rule compares it with.
+/// The two images that the stop rule compares, and the result if it does not end the run.
 pub struct Step {
     pub before: Image,
     pub after: Image,
+    pub kept: Image,
+}
+
+impl Step {
+    pub fn new(before: Image, after: Image) -> Self {
+        Self { before, kept: after.clone(), after }
+    }
 }
 
 pub struct Solution {
@@ -59,14 +91,14 @@ impl Solution {
     pub fn of(mut step: impl FnMut() -> Step, iterations: usize, tolerance: f32) -> Self {
         let (mut image, mut changes, mut done, mut hits) = (vec![], vec![], 0, 0);
         while done < iterations && hits < 4 {
-            let Step { before, after } = step();
+            let Step { before, after, kept } = step();
             if tolerance != 0.0 && done % 5 == 0 {
                 let change: f64 = before.iter().zip(&after).map(|(a, b)| (a - b).powi(2)).sum();
                 let norm: f64 = after.iter().map(|value| value * value).sum();
                 changes.push((change / if norm == 0.0 { 1.0 } else { norm }).sqrt());
                 hits += usize::from(changes[changes.len() - 1] < tolerance.into());
             }
-            (image, done) = (after, done + 1);
+            (image, done) = (if hits == 4 { after } else { kept }, done + 1);
         }
         Self { image, iterations: done, stopped: hits == 4, changes }
     }

@@ -73,7 +73,7 @@ impl Problem {
                 }
             }
             t = next_t;
-            Step { before, after: image.clone() }
+            Step::new(before, image.clone())
         };
         (Solution::of(step, self.iterations, self.tolerance), dual)
     }

@@ -1,0 +1,99 @@
+//! Total variation by split Bregman iteration.
+
+use super::common::{recore_placement, recore_progress, recore_status};
+use super::guard::guard;
+use super::options::{self, Options};
+use super::stencil::{Common, Denoiser, Pixels, denoise, recore_planes, recore_report};
+use crate::denoise::fgp::Fgp;
+use crate::denoise::sb::SplitBregman;
+use crate::error::Result;
+use crate::stencil::Method;
+
+/// The defaults suit a little noise on values from 0 to 1.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct recore_sb_options {
+    pub size: usize,
+    pub placement: recore_placement,
+    pub progress: recore_progress,
+    /// The weight of the total variation, in the image's own units. Default: 0.04.
+    pub lambda: f32,
+    /// These four are as in `recore_tv_options`, but the default of `iterations` is 50.
+    pub tolerance: f32,
+    pub iterations: i64,
+    pub batch: i64,
+    pub device_memory_limit: i64,
+    /// As in `recore_tv_options`. Default: 0.
+    pub anisotropic: i32,
+    /// Not used yet. Leave it 0.
+    pub reserved: i32,
+}
+
+impl Default for recore_sb_options {
+    fn default() -> Self {
+        with_common_defaults! {
+            lambda: 0.04,
+            iterations: 50,
+            anisotropic: 0,
+            reserved: 0,
+        }
+    }
+}
+
+// SAFETY: `repr(C)`, with its size first, and only numbers and pointers that leave no gaps.
+unsafe impl Options for recore_sb_options {
+    const FIRST_SIZE: usize = 80;
+}
+
+impl Denoiser for recore_sb_options {
+    fn common(&self) -> Common {
+        common!(self)
+    }
+
+    fn method(&self, _: usize, _: usize) -> Result<Box<dyn Method>> {
+        let method = SplitBregman::new(self.lambda, self.anisotropic != 0)?;
+        Ok(if self.lambda == 0.0 { Box::new(Fgp::copying(false)) } else { Box::new(method) })
+    }
+}
+
+/// Fills in the defaults. `size` is `sizeof *options`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_sb_defaults(
+    options: *mut recore_sb_options,
+    size: usize,
+) -> recore_status {
+    // SAFETY: the caller keeps the rules of `recore.h`.
+    guard("recore_sb_defaults", || unsafe { options::write_defaults(options, size) })
+}
+
+/// Total variation by split Bregman iteration (Goldstein and Osher).
+/// The arguments are those of `recore_tv_denoise`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_sb_denoise(
+    input: *const f32,
+    output: *mut f32,
+    width: i64,
+    height: i64,
+    depth: i64,
+    options: *const recore_sb_options,
+    reports: *mut recore_report,
+) -> recore_status {
+    let (pixels, sides) = (Pixels::Arrays { input, output }, [width, height, depth]);
+    // SAFETY: the caller keeps the rules of `recore.h`.
+    guard("recore_sb_denoise", || unsafe { denoise(pixels, sides, options, reports) })
+}
+
+/// The same on one image that is read and written plane by plane.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_sb_denoise_planes(
+    planes: *const recore_planes,
+    width: i64,
+    height: i64,
+    depth: i64,
+    options: *const recore_sb_options,
+    report: *mut recore_report,
+) -> recore_status {
+    let (pixels, sides) = (Pixels::Planes(planes), [width, height, depth]);
+    // SAFETY: the caller keeps the rules of `recore.h`.
+    guard("recore_sb_denoise_planes", || unsafe { denoise(pixels, sides, options, report) })
+}
