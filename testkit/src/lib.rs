@@ -10,11 +10,13 @@ pub mod process;
 
 mod checks;
 mod harness;
+mod jobs;
 mod memory;
 mod yardstick;
 
 pub use checks::*;
 pub use harness::*;
+pub use jobs::*;
 pub use memory::*;
 pub use yardstick::yardstick;
 
@@ -23,9 +25,13 @@ pub mod reference {
     pub mod blend;
     pub mod boxcount;
     pub mod duals;
+    pub mod energy;
     pub mod flows;
     pub mod math;
+    pub mod nonlocal;
+    pub mod resize;
     pub mod srad;
     pub mod stencil;
+    pub mod tnv;
     pub mod tv;
 }
