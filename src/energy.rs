@@ -12,6 +12,8 @@ const LANES: usize = 16;
 /// Runs this short lose nothing that matters by being summed in single precision.
 const RUN: usize = 1024;
 const PIXELS_PER_TASK: usize = 1 << 16;
+/// How many pixels ahead memory is asked for. The CPU's own prefetcher stops at the end of a page.
+const LOOK_AHEAD: usize = 1024;
 
 pub struct Job {
     pub sides: [usize; 3],
@@ -72,12 +74,14 @@ impl Job {
             for done in (0..len).step_by(LANES) {
                 let (at, lane) = (start + done, lane + done as f32);
                 let (pixels, counts) = (load(simd, image, at), lane.simd_lt(len as f32));
+                cpu::prefetch(image.as_ptr().wrapping_add(at + down.max(back) + LOOK_AHEAD));
                 let dx = load(simd, image, at + 1) - pixels;
                 let dx = lane.simd_lt(with_neighbour as f32).select(dx, zero);
                 let dy = load(simd, image, at + down) - pixels;
                 let dz = load(simd, image, at + back) - pixels;
                 lengths += counts.select((dx * dx + dy * dy + dz * dz).sqrt(), zero);
                 if let Some(original) = original {
+                    cpu::prefetch(original.as_ptr().wrapping_add(at + LOOK_AHEAD));
                     let error = pixels - load(simd, original, at);
                     squares += counts.select(error * error, zero);
                 }

@@ -19,8 +19,8 @@ use abi::Likeness;
 const MAX_SEARCH_RADIUS: usize = abi::STEP_BIAS as usize - 1;
 /// Keeps a volume's bell within 8 MiB.
 const MAX_PATCH_RADIUS: usize = 63;
-/// Less work than this takes the CPU about as long as a GPU's launch and copies.
-const LEAST_WORK_FOR_GPU: u64 = 1 << 18;
+/// An H100 draws level with 16 cores at 48² pixels, with the default radii.
+const LEAST_WORK_FOR_GPU: u64 = 1 << 19;
 
 type Outputs = Tables<Output<u16>, Output<f32>>;
 
