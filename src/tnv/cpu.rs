@@ -115,7 +115,7 @@ impl<'job> Solver<'job> {
             sigma: steps.sigma as f32,
             pull: (steps.tau / (steps.tau + 2.0 * f64::from(job.lambda))) as f32,
         };
-        let mut sums = vec![Sums::default(); job.height];
+        let mut sums = cpu::zeroed::<Sums>(job.height)?;
         let bands = self.trial.chunks_mut(rows * row_cells).zip(sums.chunks_mut(rows));
         cpu::try_for_each(bands.enumerate(), |(index, (band, sums))| {
             step.band(index * rows, band, sums, progress)

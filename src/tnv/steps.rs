@@ -1,5 +1,7 @@
 //! The sizes of the primal and the dual step, and how each iteration changes them.
 
+use bytemuck::Zeroable;
+
 /// How fast the sizes adapt, at the start and after each step that was too long.
 const FIRST_RATE: f64 = 0.2;
 const RATE_DECAY: f64 = 0.95;
@@ -10,7 +12,7 @@ const TEST_MARGIN: f64 = 0.75;
 const CORRECTION_MARGIN: f64 = 0.95;
 
 /// What one step did, summed over pixels and channels.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Zeroable)]
 pub struct Sums {
     /// These two are sums of absolute values.
     pub primal_residual: f64,

@@ -355,9 +355,11 @@ fn each_large_allocation_may_fail() {
     hide_gpus();
     set_variable("RECORE_NUM_THREADS", "3");
     let light = ["cuda_c_getSum", "cuda_c_findMax", "srad_cuda_1", "srad_cuda_2", "CudaBC2D"];
+    let cpu_only =
+        ["recore_nltv_denoise", "recore_tnv_denoise", "recore_tv_energy", "recore_resize"];
     // What grows with one side alone shows only in a thin image.
-    for shape in [[600, 500, 1], [70_000, 4, 1], [4, 70_000, 1], [2, 2, 70_000]] {
-        for name in WHOLE_JOBS.into_iter().chain(light) {
+    for shape in [[600, 500, 1], [1 << 16, 4, 1], [4, 1 << 16, 1], [2, 2, 1 << 16]] {
+        for name in WHOLE_JOBS.into_iter().chain(light).chain(cpu_only) {
             let call = Export::named(name).prepare(&in_place(shape));
             let fits_with = |count| fits(&call, || heap::rationed(count, || call.run()));
             // The later ones repeat the earlier, for each band or level.
