@@ -97,7 +97,7 @@ impl Pointwise for Directional {
                 at_least(at.splat(self.floor), divergence.mul_add(-self.lambda, at.get(INPUT))),
             );
         } else if STAGE == 1 {
-            let (zero, guide, dual) = (at.splat(0.0), at.slots.guide, LEAD + RANK);
+            let (zero, guide, dual) = (at.splat(0.0), at.guide, LEAD + RANK);
             let (mut normal, mut next, mut square) =
                 ([zero; RANK], [zero; RANK], at.splat(self.eta_squared));
             for axis in 0..RANK {

@@ -1,7 +1,5 @@
 //! The two stages of an iteration, on one row.
 
-use std::array;
-
 use fearless_simd::{Simd, f32x16, prelude::*};
 
 use super::Fgp;
@@ -75,13 +73,9 @@ impl<'a, S: Simd, const RANK: usize, const REORDERED: bool> Rows<'a, S, RANK, RE
     unsafe fn update_image(&self, y: usize, z: usize) {
         let (state, pitch) = (self.state, self.state.pitch);
         let row = state.row(y, z);
-        let axes: [_; RANK] = array::from_fn(|place| self.axis_at(place));
-        let behind = axes.map(|axis| match axis {
-            0 => row.wrapping_sub(1),
-            _ if axis == RANK - 1 && z > 0 => state.row(y, z - 1),
-            _ if axis < RANK - 1 && y > 0 => state.row(y - 1, z),
-            _ => state.zeros(),
-        });
+        let mut behind = [row.wrapping_sub(1); RANK];
+        behind[1] = if y > 0 { state.row(y - 1, z) } else { state.zeros() };
+        behind[RANK - 1] = if z > 0 { state.row(y, z - 1) } else { state.zeros() };
         let (zero, weight) = (self.splat(0.0), self.splat(-self.fgp.lambda));
         let nonnegative = self.fgp.nonnegative;
         for x in (0..state.view.across.len).step_by(LANES) {
@@ -89,9 +83,10 @@ impl<'a, S: Simd, const RANK: usize, const REORDERED: bool> Rows<'a, S, RANK, RE
             unsafe {
                 // Adding to -0 changes no bits, so the compiler leaves that first addition out.
                 let mut divergence = self.splat(-0.0);
-                for (axis, behind) in axes.into_iter().zip(behind) {
+                for place in 0..RANK {
+                    let axis = self.axis_at(place);
                     let lead = (LEAD + axis) * pitch + x;
-                    divergence += self.load(row.add(lead)) - self.load(behind.add(lead));
+                    divergence += self.load(row.add(lead)) - self.load(behind[axis].add(lead));
                 }
                 let image = divergence.mul_add(weight, self.load(row.add(INPUT * pitch + x)));
                 let image =
@@ -111,11 +106,9 @@ impl<'a, S: Simd, const RANK: usize, const REORDERED: bool> Rows<'a, S, RANK, RE
         let (state, pitch, view) = (self.state, self.state.pitch, &self.state.view);
         let row = state.row(y, z);
         // At the far edge a row is its own neighbour, which makes the gradient 0.
-        let ahead: [_; RANK] = array::from_fn(|axis| match axis {
-            0 => row.wrapping_add(1),
-            _ if axis == RANK - 1 => state.row(y, (z + 1).min(view.along.len - 1)),
-            _ => state.row((y + 1).min(view.down.len - 1), z),
-        });
+        let mut ahead = [row.wrapping_add(1); RANK];
+        ahead[1] = state.row((y + 1).min(view.down.len - 1), z);
+        ahead[RANK - 1] = state.row(y, (z + 1).min(view.along.len - 1));
         let (rate, momentum) = (self.splat(self.fgp.rate), self.splat(momentum));
         let (last, anisotropic) = ((view.across.len - 1) / LANES * LANES, self.fgp.anisotropic);
         for (columns, rate_across) in [(0..last, rate), (last..last + 1, self.last_rate)] {

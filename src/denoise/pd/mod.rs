@@ -38,7 +38,7 @@ const PLAIN: Stencil = Stencil {
         [abi::PASS_2D, abi::PASS_3D],
     )
 };
-const RESETTING: Stencil = Stencil { stages: &STAGES, ..PLAIN };
+const RESETTING: Stencil = Stencil { stages: &STAGES, scratch: &[Field::Scalar], ..PLAIN };
 const DUAL: usize = FIRST_FIELD;
 
 #[derive(Clone, Copy)]
@@ -99,8 +99,11 @@ impl Pointwise for PrimalDual {
             let change = divergence.mul_add(self.lambda, at.get(INPUT) - old) * abi::RELAXATION;
             at.set(IMAGE, change.mul_add(2.0, old));
             at.report(old, old + change);
+            if at.factor != 0.0 {
+                at.set(DUAL + RANK, change);
+            }
         } else if at.factor != 0.0 {
-            at.set(DUAL, at.get(at.slots.after) - at.get(at.slots.before));
+            at.set(DUAL, at.get(DUAL + RANK));
         }
     }
 }

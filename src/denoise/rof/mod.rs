@@ -56,7 +56,7 @@ impl Pointwise for Rof {
         if STAGE == 0 {
             set_normal(at, NORMAL, abi::FLOOR);
         } else if STAGE == 1 {
-            let weight = if self.is_weighted { at.get(at.slots.guide) } else { at.splat(1.0) };
+            let weight = if self.is_weighted { at.get(at.guide) } else { at.splat(1.0) };
             let curvature = sum_over_axes!(at, axis => at.backward_mirrored(NORMAL + axis, axis));
             step_image(at, self.time_step, weight * self.lambda, curvature);
         }

@@ -1,11 +1,8 @@
 //! Lets a method state its stages for one vector of pixels, with no addresses and no edge cases.
 //! `kernels/stencil/site.cuh` is the same for the GPU.
 
-use std::array;
-
 use fearless_simd::{Simd, f32x16, mask32x16, prelude::*, u32x16};
 
-use super::state::Slots;
 use super::{LANES, MAX_ROUND, Region, State};
 use crate::error::Result;
 use crate::stencil::Pointwise;
@@ -17,7 +14,10 @@ pub struct Site<S: Simd, const RANK: usize> {
     pub simd: S,
     /// The iteration's, from the method's `Sequence`.
     pub factor: f32,
-    pub slots: Slots,
+    /// The guide's slot.
+    pub guide: usize,
+    /// The slots of what it reports, unless no check or result can come of this iteration.
+    reports: Option<[usize; 2]>,
     own: *mut f32,
     /// By axis: behind, then ahead. Where there is none, these point at something harmless.
     neighbours: [[*const f32; 2]; RANK],
@@ -47,8 +47,10 @@ impl<S: Simd, const RANK: usize> Site<S, RANK> {
     /// What the stop rule compares, for a stencil that `reports`.
     #[inline(always)]
     pub fn report(&self, before: Vector<S>, after: Vector<S>) {
-        self.set(self.slots.before, before);
-        self.set(self.slots.after, after);
+        if let Some(slots) = self.reports {
+            self.set(slots[0], before);
+            self.set(slots[1], after);
+        }
     }
 
     #[inline(always)]
@@ -132,7 +134,16 @@ impl Region<'_> {
         };
         let factors: [f32; MAX_ROUND] = self.round.factors();
         self.visit_rows(&|stage, iteration, y, z| {
-            stages[stage](method, self.state, factors[iteration], y, z)
+            stages[stage](
+                method,
+                self.state,
+                Iteration {
+                    factor: factors[iteration],
+                    ends_round: iteration + 1 == self.round.len(),
+                },
+                y,
+                z,
+            )
         })
     }
 
@@ -142,16 +153,22 @@ impl Region<'_> {
     }
 }
 
-type UpdateRow<M> = fn(&M, &State, f32, usize, usize);
+#[derive(Clone, Copy)]
+struct Iteration {
+    factor: f32,
+    ends_round: bool,
+}
+
+type UpdateRow<M> = fn(&M, &State, Iteration, usize, usize);
 
 fn update_row<M: Pointwise, const RANK: usize, const STAGE: usize>(
     method: &M,
     state: &State,
-    factor: f32,
+    iteration: Iteration,
     y: usize,
     z: usize,
 ) {
-    with_simd!(simd => update_row_with::<_, M, RANK, STAGE>(simd, *method, state, factor, y, z));
+    with_simd!(simd => update_row_with::<_, M, RANK, STAGE>(simd, *method, state, iteration, y, z));
 }
 
 #[inline(always)]
@@ -159,21 +176,19 @@ fn update_row_with<S: Simd, M: Pointwise, const RANK: usize, const STAGE: usize>
     simd: S,
     method: M,
     state: &State,
-    factor: f32,
+    iteration: Iteration,
     y: usize,
     z: usize,
 ) {
+    let Iteration { factor, ends_round } = iteration;
     let (view, row, pitch, slots) = (state.view, state.row(y, z), state.pitch, state.slots);
-    let rows: [_; RANK] = array::from_fn(|axis| match axis {
-        0 => [row.wrapping_sub(1), row.wrapping_add(1)],
-        _ if axis == RANK - 1 => clamped(z, view.along.len).map(|z| state.row(y, z)),
-        _ => clamped(y, view.down.len).map(|y| state.row(y, z)),
-    });
-    let mut edges = [[mask32x16::splat(simd, false); 2]; RANK];
-    for (axis, edges) in edges.iter_mut().enumerate().skip(1) {
-        let (at, len) = if axis == RANK - 1 { (z, view.along.len) } else { (y, view.down.len) };
-        *edges = [mask32x16::splat(simd, at == 0), mask32x16::splat(simd, at + 1 == len)];
-    }
+    let (last_y, last_z) = (view.down.len - 1, view.along.len - 1);
+    let mut rows = [[row.wrapping_sub(1), row.wrapping_add(1)]; RANK];
+    rows[1] = [state.row(y.saturating_sub(1), z), state.row(last_y.min(y + 1), z)];
+    rows[RANK - 1] = [state.row(y, z.saturating_sub(1)), state.row(y, last_z.min(z + 1))];
+    let mut edges = [[mask32x16::splat(simd, y == 0), mask32x16::splat(simd, y == last_y)]; RANK];
+    edges[RANK - 1] = [mask32x16::splat(simd, z == 0), mask32x16::splat(simd, z == last_z)];
+    let (guide, reports) = (slots.guide, ends_round.then_some([slots.before, slots.after]));
     let mut columns = u32x16::from_fn(simd, |lane| lane as u32);
     for x in (0..view.across.len).step_by(LANES) {
         edges[0] = [columns.simd_eq(0), columns.simd_eq(view.across.len as u32 - 1)];
@@ -185,7 +200,8 @@ fn update_row_with<S: Simd, M: Pointwise, const RANK: usize, const STAGE: usize>
         method.update::<S, RANK, STAGE>(&Site {
             simd,
             factor,
-            slots,
+            guide,
+            reports,
             own,
             neighbours,
             edges,
@@ -193,9 +209,4 @@ fn update_row_with<S: Simd, M: Pointwise, const RANK: usize, const STAGE: usize>
         });
         columns += LANES as u32;
     }
-}
-
-#[inline(always)]
-fn clamped(at: usize, len: usize) -> [usize; 2] {
-    [at.saturating_sub(1), (at + 1).min(len - 1)]
 }

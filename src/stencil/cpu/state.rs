@@ -23,7 +23,7 @@ pub struct State {
     pub view: View,
     /// Floats from one slot to the next.
     pub pitch: usize,
-    pub slots: Slots,
+    pub(super) slots: Slots,
     /// How many the ring holds.
     pub(super) planes: usize,
     row_floats: usize,
@@ -56,7 +56,7 @@ fn slot_after(fields: &[Field], rank: usize) -> usize {
 
 /// Those that come after a method's own.
 #[derive(Clone, Copy)]
-pub struct Slots {
+pub(super) struct Slots {
     pub guide: usize,
     /// Both are the image's, unless the stencil `reports`.
     pub before: usize,
