@@ -14,7 +14,7 @@ from pathlib import Path
 
 import figures
 
-PARTS = ("old", "device", "peers", "first-call", "cpu")
+PARTS = ("old", "device", "streaming", "peers", "first-call", "cpu")
 
 
 def parse() -> argparse.Namespace:

@@ -13,6 +13,7 @@ import first_call
 import old
 import peers
 import recore
+import streaming
 from table import Table
 
 
@@ -20,6 +21,7 @@ def run(part: str, old_library: Path | None) -> Table:
     parts: dict[str, tuple[str | None, Callable[[Table], None]]] = {
         "old": (old.__doc__, partial(old.measure, old_library)),
         "device": (device.__doc__, device.measure),
+        "streaming": (streaming.__doc__, streaming.measure),
         "peers": (peers.__doc__, peers.measure),
         "first-call": (first_call.__doc__, partial(first_call.measure, old_library)),
         "cpu": (cpu.__doc__, cpu.measure),
