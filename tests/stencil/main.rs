@@ -42,6 +42,7 @@ testkit::tests! {
     ],
     gpu_only: [
         the_window_equals_the_run_in_one_piece,
+        a_window_minds_no_count_of_iterations_past_the_stop,
         overlapped_copies_change_nothing,
         a_plane_that_does_not_fit_is_refused,
     ],

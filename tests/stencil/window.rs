@@ -51,6 +51,17 @@ pub fn the_window_equals_the_run_in_one_piece() {
     }
 }
 
+/// The smaller window has no room for a trial, so it goes sweep by sweep until the rule stops it.
+pub fn a_window_minds_no_count_of_iterations_past_the_stop() {
+    let (method, input) = (Denoiser::all()[0], noisy_bands(DEEP[1], 1));
+    let run = Run::new(Side::GpuFromHost, DEEP[1], i32::MAX as usize);
+    let run = Run { tolerance: tolerance_met_early(method, &run, &input), ..run };
+    for volumes in [0.6, 2.0] {
+        let limited = Run { device_memory_limit: limit_of(volumes, &run), ..run };
+        method.run(&limited, &input).assert_same(&method.run(&run, &input));
+    }
+}
+
 /// With a tolerance, even one that is never met, so small an image stays in one piece.
 pub fn the_cpu_s_window_equals_the_run_in_one_piece() {
     let minds_checks = |it: &Denoiser| matches!(it, Denoiser::Pd(it) if it.checks_reset_dual != 0);

@@ -27,7 +27,7 @@ pub fn rounds(
     stencil: &Stencil,
     view: &View,
     schedule: Schedule,
-) -> impl Iterator<Item = Round> + use<> {
+) -> impl Iterator<Item = Round> + Clone + use<> {
     let Passes { longest, takes_any_length, .. } = stencil.passes(view.rank);
     schedule.rounds(longest, takes_any_length)
 }

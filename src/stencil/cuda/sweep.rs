@@ -22,6 +22,7 @@ use crate::stencil::{Arrays, Images, Job, Round, View};
 
 /// A sweep of so many steps has its last chance to be cancelled before it writes.
 pub const STEPS_BEFORE_WRITING: usize = 2;
+const SWEEPS_AHEAD: usize = 16;
 
 pub struct OnGpu<'a> {
     gpu: &'a Gpu,
@@ -37,10 +38,14 @@ impl<'a> OnGpu<'a> {
     pub fn new(gpu: &'a Gpu, job: &'a Job, arrays: &Arrays, planner: Planner) -> Option<Self> {
         let alone = planner.most_passes(!arrays.initial.is_empty(), !arrays.last.is_empty());
         let sweeps = Self { gpu, job, planner, alone, in_turn: planner.most_passes(true, true) };
-        (sweeps.in_turn > 0 || sweeps.rounds(job.schedule).nth(alone).is_none()).then_some(sweeps)
+        (sweeps.in_turn > 0 || sweeps.fits_one_sweep(job.schedule)).then_some(sweeps)
     }
 
-    fn rounds(&self, schedule: Schedule) -> impl Iterator<Item = Round> + use<> {
+    fn fits_one_sweep(&self, schedule: Schedule) -> bool {
+        self.rounds(schedule).nth(self.alone).is_none()
+    }
+
+    fn rounds(&self, schedule: Schedule) -> impl Iterator<Item = Round> + Clone + use<> {
         rounds(self.job.stencil, &self.planner.view, schedule)
     }
 }
@@ -58,10 +63,9 @@ impl Sweeps for OnGpu<'_> {
 
     fn run(&self, arrays: &Arrays, schedule: Schedule, must_write: bool) -> Result<Outcome> {
         let (stencil, view) = (self.job.stencil, self.planner.view);
-        let passes = self.rounds(schedule).count();
-        let sweeps = if passes <= self.alone { 1 } else { passes.div_ceil(self.in_turn) };
+        let fits_one_sweep = self.fits_one_sweep(schedule);
         let (mut storage, mut waiting) = (Vec::new(), Vec::new());
-        for (index, field) in stencil.fields.iter().enumerate().filter(|_| sweeps > 1) {
+        for (index, field) in stencil.fields.iter().enumerate().filter(|_| !fits_one_sweep) {
             let len = field.components(view.rank) * view.pixels();
             let mut floats = cpu::zeroed_while::<f32>(len, || self.job.progress.advance(0))?;
             // SAFETY: the vector is as long, and is only kept from here on.
@@ -72,14 +76,17 @@ impl Sweeps for OnGpu<'_> {
 
         let threshold = schedule.is_checked().then_some(schedule.threshold);
         let rule = threshold.map(|threshold| StopRule::new(self.gpu, 1, threshold)).transpose()?;
-        let mut rounds = self.rounds(schedule);
-        for share in cpu::split_evenly(passes, sweeps) {
-            let rounds: Vec<Round> = rounds.by_ref().take(share.len()).collect();
-            let (is_last, writes) = (share.end == passes, share.end == passes && must_write);
+        let mut to_do = self.rounds(schedule);
+        loop {
+            // Even shares give each sweep the thickest slab. A count of iterations may be huge.
+            let left = to_do.clone().take(self.alone.max(SWEEPS_AHEAD * self.in_turn)).count();
+            let sweeps = if fits_one_sweep { 1 } else { left.div_ceil(self.in_turn) };
+            let rounds: Vec<Round> = to_do.by_ref().take(left.div_ceil(sweeps)).collect();
+            let (is_last, writes) = (sweeps == 1, sweeps == 1 && must_write);
             let ends = Ends {
                 images: &arrays.images,
                 guide: arrays.guide.as_ref(),
-                initial: if share.start == 0 { &arrays.initial } else { &resumed },
+                initial: if rounds[0].start == 0 { &arrays.initial } else { &resumed },
                 last: if writes {
                     &arrays.last
                 } else if is_last {
@@ -95,7 +102,6 @@ impl Sweeps for OnGpu<'_> {
                 return Ok(Outcome { verdict, is_written: writes && !verdict.has_stopped() });
             }
         }
-        unreachable!("the last sweep returns")
     }
 }
 
