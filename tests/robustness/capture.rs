@@ -15,7 +15,17 @@ use testkit::{Memory, Side, Trial, assert_ok, last_error};
 use crate::Driver;
 
 /// On device arrays and without optional outputs, these only queue work.
-const CAPTURABLE: [&str; 2] = ["recore_tv_denoise", "recore_ndf_denoise"];
+const CAPTURABLE: [&str; 9] = [
+    "recore_tv_denoise",
+    "recore_rof_denoise",
+    "recore_pd_denoise",
+    "recore_sb_denoise",
+    "recore_tgv_denoise",
+    "recore_llt_denoise",
+    "recore_ndf_denoise",
+    "recore_diff4_denoise",
+    "recore_dtv_denoise",
+];
 
 #[derive(Clone, Copy, Debug)]
 struct Scene {

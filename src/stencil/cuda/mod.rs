@@ -35,6 +35,9 @@ pub(super) fn run(
     if job.schedule.is_checked() {
         gpu.must_wait("it has a tolerance")?;
     }
+    if arrays.images.arrays().is_none() {
+        gpu.must_wait("its planes come from the host")?;
+    }
     gpu.within_memory(limit, |limit| run_within(gpu, job, arrays, limit, reports))
 }
 

@@ -26,10 +26,11 @@ pub struct Export {
 }
 
 /// Those that have both back ends and let the caller choose.
-pub const WHOLE_JOBS: [&str; 9] = [
+pub const WHOLE_JOBS: [&str; 10] = [
     "recore_tv_denoise",
     "recore_tv_denoise/resumed",
     "recore_ndf_denoise",
+    "recore_dtv_denoise",
     "recore_patch_select",
     "recore_poisson_blend",
     "recore_poisson_blend/jacobi",
