@@ -500,6 +500,11 @@ int32_t recore_num_threads(void);
 // what the CPU affinity and the container's quota allow.
 enum recore_status recore_set_num_threads(int32_t count);
 
+// For code that takes the place of an OpenMP library. While `follow` is not 0, this thread's calls
+// use `OMP_NUM_THREADS` threads, unless `recore_set_num_threads` or `RECORE_NUM_THREADS` gives a
+// number. Returns the thread's previous choice, which is 0 at first.
+int32_t recore_follow_openmp(int32_t follow);
+
 // Fills in the defaults. `size` is `sizeof *options`.
 enum recore_status recore_tv_defaults(struct recore_tv_options *options, size_t size);
 

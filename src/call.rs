@@ -2,6 +2,7 @@
 //!
 //! Each setting is read when the call first needs it, and then stays as it is until the call ends.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,8 +13,14 @@ use crate::settings::{self, Backend};
 
 scoped_thread_local!(static CURRENT: Call);
 
+thread_local! {
+    static FOLLOWS_OPENMP: Cell<bool> = const { Cell::new(false) };
+}
+
 #[derive(Default)]
 pub struct Call {
+    /// Takes the place of the process's count.
+    openmp_threads: Option<usize>,
     threads: OnceLock<usize>,
     backend: OnceLock<Result<Option<Backend>>>,
     device_memory_limit: OnceLock<Option<usize>>,
@@ -22,6 +29,12 @@ pub struct Call {
 }
 
 impl Call {
+    /// A call that this thread makes.
+    pub fn begin() -> Self {
+        let openmp_threads = FOLLOWS_OPENMP.get().then(settings::openmp_threads).flatten();
+        Self { openmp_threads, ..Self::default() }
+    }
+
     /// Runs `work` on this thread, as a part of this call.
     pub fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
         CURRENT.set(self, work)
@@ -45,7 +58,17 @@ pub fn with<R>(work: impl FnOnce(&Call) -> R) -> R {
 
 /// Threads that the job may use, the caller's included.
 pub fn threads() -> usize {
-    with(|call| *call.threads.get_or_init(settings::threads))
+    with(|call| call.openmp_threads.unwrap_or_else(|| *call.threads.get_or_init(settings::threads)))
+}
+
+/// [`threads`], if `OMP_NUM_THREADS` has set it.
+pub fn openmp_threads() -> Option<usize> {
+    with(|call| call.openmp_threads)
+}
+
+/// Whether this thread's later calls heed `OMP_NUM_THREADS`. Returns the choice so far.
+pub fn follow_openmp(follow: bool) -> bool {
+    FOLLOWS_OPENMP.replace(follow)
 }
 
 pub fn backend() -> Result<Option<Backend>> {

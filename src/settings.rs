@@ -40,8 +40,23 @@ pub fn set_threads(count: usize) {
 
 /// `RECORE_NUM_THREADS`, or else what the affinity mask and the container's quota allow.
 fn default_threads() -> usize {
-    let asked = os::variable(c"RECORE_NUM_THREADS").and_then(|value| value.parse().ok());
-    asked.or(thread::available_parallelism().ok()).map_or(1, NonZero::get).min(MAX_THREADS)
+    let count = asked_threads().or(thread::available_parallelism().ok());
+    count.map_or(1, NonZero::get).min(MAX_THREADS)
+}
+
+fn asked_threads() -> Option<NonZero<usize>> {
+    os::variable(c"RECORE_NUM_THREADS")?.parse().ok()
+}
+
+/// `OMP_NUM_THREADS`, unless recore has been given a count of its own. In a list, which is for
+/// nested loops, the outermost comes first.
+pub fn openmp_threads() -> Option<usize> {
+    if CHOSEN_THREADS.load(Relaxed) > 0 || asked_threads().is_some() {
+        return None;
+    }
+    let list = os::variable(c"OMP_NUM_THREADS")?;
+    let count: NonZero<usize> = list.split(',').next()?.trim().parse().ok()?;
+    Some(count.get().min(MAX_THREADS))
 }
 
 /// Where host data must go, if the options do not say.

@@ -281,6 +281,8 @@ cdef extern from "recore.h" nogil:
 
   recore_status recore_set_num_threads(int32_t count);
 
+  int32_t recore_follow_openmp(int32_t follow);
+
   recore_status recore_tv_defaults(recore_tv_options *options, size_t size);
 
   recore_status recore_tv_denoise(const float *input,

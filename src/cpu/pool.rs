@@ -9,13 +9,16 @@ use super::share::share;
 use super::{FloatMode, threads};
 use crate::error::Result;
 use crate::per_process::{PerProcess, lock};
-use crate::{os, settings};
+use crate::{call, os, settings};
 
 static POOL: PerProcess<Option<Arc<ThreadPool>>> = PerProcess::new();
+/// For calls that follow `OMP_NUM_THREADS`. In a larger pool they would keep more threads awake.
+static OPENMP_POOL: PerProcess<Option<Arc<ThreadPool>>> = PerProcess::new();
 
 /// Sets the number of threads for later jobs; 0 goes back to the default.
 pub fn set_threads(count: usize) {
     settings::set_threads(count);
+    *OPENMP_POOL.lock() = None;
     if settings::threads() == 1 {
         *POOL.lock() = None;
     }
@@ -72,8 +75,12 @@ fn with_helpers(helpers: usize, work: &(dyn Fn() + Sync)) {
 /// Its size follows the process's setting and not the call's. Otherwise, two calls that have read
 /// different counts would rebuild it in turn.
 fn pool() -> Option<Arc<ThreadPool>> {
-    let workers = Some(settings::threads() - 1).filter(|&workers| workers > 0)?;
-    let mut pool = POOL.lock();
+    let (pool, threads) = match call::openmp_threads() {
+        Some(threads) => (&OPENMP_POOL, threads),
+        None => (&POOL, settings::threads()),
+    };
+    let workers = Some(threads - 1).filter(|&workers| workers > 0)?;
+    let mut pool = pool.lock();
     if pool.as_ref().is_none_or(|pool| pool.current_num_threads() != workers) {
         let builder = ThreadPoolBuilder::new()
             .num_threads(workers)

@@ -48,7 +48,7 @@ pub fn last_message() -> *const c_char {
 
 fn contain(function: &str, body: impl FnOnce() -> Result<()>) -> Result<()> {
     let _mode = FloatMode::ieee();
-    let call = Call::default();
+    let call = Call::begin();
     let outcome = catch_unwind(AssertUnwindSafe(|| call.enter(body)))
         .unwrap_or_else(|panic| Err(internal(&*panic)));
     WROTE.set(call.wrote());

@@ -6,8 +6,8 @@ use super::common::{at_least, backend_of, recore_backend, recore_status};
 use super::guard::{self, guard};
 use super::options::{self, Options};
 use crate::backend::{self, Backend};
-use crate::cpu;
 use crate::cuda::{self, Code, Device};
+use crate::{call, cpu};
 
 /// Where a GPU's kernels come from.
 #[repr(C)]
@@ -143,7 +143,7 @@ pub extern "C" fn recore_release_memory() -> recore_status {
 /// How many CPU threads a job may use, the caller's included.
 #[unsafe(no_mangle)]
 pub extern "C" fn recore_num_threads() -> i32 {
-    cpu::threads() as i32
+    call::Call::begin().enter(cpu::threads) as i32
 }
 
 /// Sets that number for the whole process. 0 restores the default: `RECORE_NUM_THREADS`, or else
@@ -151,4 +151,12 @@ pub extern "C" fn recore_num_threads() -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn recore_set_num_threads(count: i32) -> recore_status {
     guard("recore_set_num_threads", || at_least(0, "count", count).map(cpu::set_threads))
+}
+
+/// For code that takes the place of an OpenMP library. While `follow` is not 0, this thread's calls
+/// use `OMP_NUM_THREADS` threads, unless `recore_set_num_threads` or `RECORE_NUM_THREADS` gives a
+/// number. Returns the thread's previous choice, which is 0 at first.
+#[unsafe(no_mangle)]
+pub extern "C" fn recore_follow_openmp(follow: i32) -> i32 {
+    call::follow_openmp(follow != 0).into()
 }

@@ -35,6 +35,8 @@ fn the_catalogue_has_every_export() {
         recore_num_threads";
     let mut tested: Vec<&str> = EXPORTS.iter().map(Export::symbol).collect();
     tested.extend(without_arguments.split_whitespace());
+    // It cannot fail. `tests/dropin/test_cilreg.py` counts the threads.
+    tested.push("recore_follow_openmp");
     // It needs a GPU to succeed, so `several_gpus` has its tests.
     tested.push("recore_describe_device");
     let mut exported = include_str!("../../exports.txt").lines();
