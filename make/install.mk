@@ -28,7 +28,8 @@ install: $(if $(shell command -v $(CARGO)),$(LIBRARY))
 	$(call install_template,recore-config.cmake,lib/cmake/recore)
 	$(call install_template,recore-config-version.cmake,lib/cmake/recore)
 	umask 022 && CC="$(CC)" bindings/ccpi/build "$(root)/lib/recore/ccpi" $(RELEASE)
-	install -D bindings/python/recore/ccpi.py "$(root)/bin/recore-upgrade-ccpi"
+	install -Dm644 -t "$(root)/lib/recore/python/recore_ccpi" bindings/python/recore/ccpi/*.py
+	install -D -t "$(root)/bin" bindings/ccpi/recore-upgrade-ccpi
 	install -Dm644 -t "$(root)/share/recore/cython" bindings/cython/*.pxd
 	install -Dm644 -t "$(root)/share/recore/matlab" bindings/matlab/*.[chm]
 	sed -n 's/^void \(cuda_c_[A-Za-z]*\)(.*/\1/p' include/legacy/cuda_c_mathops.h \

@@ -46,7 +46,7 @@ class LibraryHook(BuildHookInterface[Any]):
         (folder / SONAME).unlink(missing_ok=True)
         shutil.copy(library, folder / SONAME)
         build_stand_ins = root / "bindings/ccpi/build"
-        subprocess.run([build_stand_ins, "--loadable", folder / "ccpi", folder], check=True)
+        subprocess.run([build_stand_ins, "--wheel", folder / "ccpi", folder], check=True)
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag(library)}"
 

@@ -56,10 +56,10 @@ def linking_recore(prefix):
 
 
 def build_old_ccpi(folder, generation, *flags):
-    """Leaves in `folder` a libcilregcuda.so that is shaped like that generation's."""
+    """Leaves in `folder` a libcilregcuda.so, or with -DCPU a libcilreg.so, of that generation."""
     folder.mkdir(parents=True, exist_ok=True)
-    library = folder / "libcilregcuda.so"
+    library = folder / ("libcilreg.so" if "-DCPU" in flags else "libcilregcuda.so")
     library.unlink(missing_ok=True)
-    shared = ["-shared", "-fPIC", "-Wl,-soname,libcilregcuda.so", f"-DGENERATION={generation}"]
+    shared = ["-shared", "-fPIC", f"-Wl,-soname,{library.name}", f"-DGENERATION={generation}"]
     run("cc", *WARNINGS, *shared, *flags, CALLERS / "old_ccpi.c", "-lm", "-o", library)
     return library

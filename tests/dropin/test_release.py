@@ -138,9 +138,13 @@ def test_c_programs_run_on_glibc_2_17(tarball, source, package, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("generation", [19, 22, 23])
-def test_stand_ins_load_on_glibc_2_17(wheel, generation):
-    stand_in = wheel / f"recore/lib/ccpi/{generation}/libcilregcuda.so"
+@pytest.mark.parametrize(
+    "name",
+    [f"{folder}/libcilregcuda.so" for folder in ("19", "22", "23", "23/chained")]
+    + ["23/libcilreg.so", "23/chained/libcilreg.so"],
+)
+def test_stand_ins_load_on_glibc_2_17(wheel, name):
+    stand_in = wheel / "recore/lib/ccpi" / name
     linker = [GLIBC_2_17 / "ld-linux-x86-64.so.2", "--library-path"]
     # These make the dynamic linker bind every symbol, and report those that it cannot.
     binding = {"LD_TRACE_LOADED_OBJECTS": 1, "LD_BIND_NOW": 1, "LD_WARN": 1}

@@ -40,6 +40,7 @@ def check(folder, *tests):
     kernels = len(list(CHECKOUT.glob("kernels/**/*.cu")))
     assert (lib / "librecore.so.1").read_bytes().count(FATBIN_MAGIC) >= kernels
     assert sorted(path.parent.name for path in lib.glob("ccpi/*/libcilregcuda.so")) == GENERATIONS
+    assert all((lib / "ccpi/23" / name).exists() for name in ("libcilreg.so", "TGV_core.h"))
     check_upgrade(folder / "ccpi", bare)
     shutil.copytree(TESTS, folder / "tests")
     run("pytest", "--quiet", *(f"tests/{name}" for name in tests), **bare)

@@ -1,0 +1,2 @@
+class UpgradeError(Exception):
+    """Why the command stops, in words for its user."""
