@@ -4,6 +4,7 @@
 
 #include "adapters.h"
 
+#undef TV_FGP_GPU_main
 #define TV_FGP_GPU_main TV_FGP_GPU_main_of_librecore
 #include "legacy/TV_FGP_GPU_core.h"
 #undef TV_FGP_GPU_main
@@ -23,13 +24,15 @@ int recore_ccpi_weighted_rof(float *Input, float *Output, float *infovector, flo
   return rof(RUN(ENTRY), lambda, lambda_is_array, tau);
 }
 
-int TV_FGP_GPU_main(float *Input, float *Output, float *infovector, float lambda, int iterations,
-                    float epsil, int methodTV, int nonneg, int gpu_device, int dimX, int dimY,
-                    int dimZ) {
+int recore_ccpi_fgp_23(float *Input, float *Output, float *infovector, float lambda, int iterations,
+                       float epsil, int methodTV, int nonneg, int gpu_device, int dimX, int dimY,
+                       int dimZ) {
   // librecore has this one, which also takes an infovector in device memory.
   return recore_ccpi_fgp(Input, Output, infovector, lambda, iterations, epsil, methodTV, nonneg,
                          gpu_device, dimX, dimY, dimZ, FGP_STEP_DIVISOR);
 }
+
+__typeof__(recore_ccpi_fgp_23) TV_FGP_GPU_main __attribute__((alias("recore_ccpi_fgp_23")));
 
 int TV_PD_GPU_main(float *Input, float *Output, float *infovector, float lambda, int iterations,
                    float epsil, float lipschitz, int methodTV, int nonneg, int gpu_device, int dimX,

@@ -1,5 +1,4 @@
-// The GPU functions of the CCPi Regularisation Toolkit, release 23 and later. Link -lcilregcuda,
-// and ahead of -lrecore, which has the TV_FGP_GPU_main of earlier releases.
+// The GPU functions of the CCPi Regularisation Toolkit, release 23 and later. Link -lcilregcuda.
 //
 // They are those of cilreg.h, except that all return 0 or -1, and that any `nonneg` but 0 clamps.
 // `gpu_device` is a GPU's number, or -1 for the current one. Without a GPU they run on the CPU.
@@ -24,6 +23,9 @@ int recore_ccpi_weighted_rof(float *Input, float *Output, float *infovector, flo
                              int lambda_is_array, int iterations, float tau, float epsil,
                              int gpu_device, int dimX, int dimY, int dimZ);
 
+// librecore exports this name with the arguments of release 21, and the dynamic linker may find it
+// there first. So callers get a second name.
+#define TV_FGP_GPU_main recore_ccpi_fgp_23
 int TV_FGP_GPU_main(float *Input, float *Output, float *infovector, float lambda, int iterations,
                     float epsil, int methodTV, int nonneg, int gpu_device, int dimX, int dimY,
                     int dimZ);

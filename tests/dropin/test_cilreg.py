@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from entry_points import DENOISERS, UNTOUCHED, Library, noise, ordinary_results, samples, untouched
 from numpy.testing import assert_allclose as assert_near
-from support import CALLERS, WARNINGS, attempt, run
+from support import CALLERS, WARNINGS, attempt, linking_recore, run
 
 RECORDED = Path(__file__).with_name("cilreg_original.txt")
 IMAGE, VOLUME = noise(12, 17), noise(4, 6, 7)
@@ -59,6 +59,7 @@ def test_the_libraries_define_what_their_headers_declare_and_need_only_librecore
     for name in "cilreg", "cilregcuda":
         library, header = folder / f"lib{name}.so", (folder / f"{name}.h").read_text()
         declared = set(re.findall(r"^(?:int|float) (\w+)\(", header, re.MULTILINE))
+        declared |= set(re.findall(r"#define \w+_main (\w+)", header))
         assert set(re.findall(r" T (\w+)", run("nm", "--dynamic", library))) == declared
         needed = re.findall(r"Shared library: \[(.*)\]", run("readelf", "--dynamic", library))
         assert needed == ["librecore.so.1", "libc.so.6"]
@@ -74,8 +75,10 @@ def test_the_old_header_names_compile_together(folder, compiler):
     run(*compiler, *WARNINGS, "-pedantic", "-fsyntax-only", *includes, "/dev/null")
 
 
-def test_a_caller_of_the_forms_without_gpu_device(folder, tmp_path):
-    linking = [f"-L{folder}", "-lcilreg", "-lcilregcuda", f"-Wl,-rpath,{folder}"]
+def test_a_caller_of_the_forms_without_gpu_device(prefix, folder, tmp_path):
+    """librecore's own TV_FGP_GPU_main comes first, as in Octave after a CPU function has run."""
+    linking = ["-Wl,--no-as-needed", *linking_recore(prefix)]
+    linking += [f"-L{folder}", "-lcilreg", "-lcilregcuda", f"-Wl,-rpath,{folder}"]
     source = CALLERS / "without_gpu_device.cpp"
     run("c++", *WARNINGS, f"-I{folder}", source, *linking, "-o", tmp_path / "caller")
     assert run(tmp_path / "caller") == "10 agree\n"
