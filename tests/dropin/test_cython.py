@@ -24,6 +24,10 @@ assert new_module.denoise(row, 0.25) == (500, True)
 np.testing.assert_allclose(row, [0.125, 0.125, 0.875, 0.875], atol=1e-3)
 with pytest.raises(ValueError, match="lambda"):
     new_module.denoise(row, -1)
+row = np.repeat(np.array([0, 1, 0], "f4"), 4)
+assert new_module.energy(row) == pytest.approx(0.16)
+assert new_module.split_bregman(row, 0.2) == 50
+np.testing.assert_allclose(row[4:8], 0.9, atol=1e-3)
 assert new_module.count_boxes(np.eye(8, dtype="u1")) == ([8, 4, 2], [4, 2])
 """
 

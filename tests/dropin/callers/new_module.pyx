@@ -27,6 +27,23 @@ def denoise(float[::1] row, float weight):
     return report.iterations, calls > 0
 
 
+def split_bregman(float[::1] row, float weight):
+    cdef rc.recore_sb_options options
+    cdef rc.recore_report report
+    rc.recore_sb_defaults(&options, sizeof(options))
+    options.lambda_ = weight
+    with nogil:
+        status = rc.recore_sb_denoise(&row[0], &row[0], row.shape[0], 1, 1, &options, &report)
+    assert status == rc.RECORE_OK
+    return report.iterations
+
+
+def energy(const float[::1] row):
+    cdef double result
+    assert rc.recore_tv_energy(&row[0], NULL, row.shape[0], 1, 1, NULL, &result) == rc.RECORE_OK
+    return result
+
+
 def count_boxes(const unsigned char[:, ::1] grid):
     cdef int64_t[2] shape = [8, 8]
     cdef int64_t[3] new
