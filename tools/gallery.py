@@ -13,6 +13,7 @@ from PIL import Image
 from skimage import data, draw, filters, measure, metrics, morphology, transform
 
 import recore
+from recore import regularisers as reg
 
 Panels = dict[str, Any]
 
@@ -25,6 +26,34 @@ def denoising() -> Figure:
     noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape)
     denoised = recore.tv_denoise(noisy, weight=0.08, max_num_iter=200)
     return before_and_after(clean, {"With added noise": noisy, "tv_denoise": denoised})
+
+
+def regularisers() -> Figure:
+    """Each method cleans the green channel. Directional TV and TNV also see the others."""
+    colours = data.astronaut()[30:190, 140:300] / 255
+    noisy_colours = colours + np.random.default_rng(0).normal(0, 0.06, colours.shape)
+    clean, noisy = colours[..., 1], noisy_colours[..., 1]
+    panels = {
+        "With added noise": noisy,
+        "tv": reg.tv_denoise(noisy, 0.04),
+        "pd": reg.pd_denoise(noisy, 0.04),
+        "sb": reg.sb_denoise(noisy, 0.04),
+        "rof": reg.rof_denoise(noisy, 0.04),
+        "tgv": reg.tgv_denoise(noisy, 0.04),
+        "llt": reg.llt_denoise(noisy, 0.025),
+        "ndf": reg.ndf_denoise(noisy, 0.04),
+        "diff4": reg.diff4_denoise(noisy, sigma=0.06),
+        "nltv": reg.nltv_denoise(noisy, 0.05),
+        "dtv, by the clean red": reg.dtv_denoise(noisy, 0.1, reference=colours[..., 0], eta=0.02),
+        "tnv, on all colours": reg.tnv_denoise(noisy_colours, 0.04, channel_axis=-1)[..., 1],
+    }
+    figure = Figure((8, 6.6), DPI, layout="constrained")
+    for axes, (title, image) in zip(
+        figure.subplots(3, 4).flat, scored(clean, panels).items(), strict=True
+    ):
+        show(axes, image)
+        axes.set_title(title, fontsize=9)
+    return figure
 
 
 def despeckling() -> Figure:
@@ -68,33 +97,42 @@ def box_counting() -> Figure:
 
 
 def before_and_after(clean: Any, panels: Panels) -> Figure:
+    return side_by_side(scored(clean, panels))
+
+
+def scored(clean: Any, panels: Panels) -> Panels:
     def decibels(image: Any) -> float:
         return float(metrics.peak_signal_noise_ratio(clean, image.astype(float), data_range=1))
 
-    return side_by_side({f"{name}: {decibels(it):.1f} dB": it for name, it in panels.items()})
+    return {f"{name}: {decibels(it):.1f} dB": it for name, it in panels.items()}
 
 
 def side_by_side(panels: Panels, columns: int = 2) -> Figure:
     figure = Figure((columns * PANEL_INCHES, PANEL_INCHES + 0.4), DPI, layout="constrained")
     for column, (title, image) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(1, columns, column)
-        axes.imshow(image, cmap="gray", vmin=0, vmax=1)
+        show(axes, image)
         axes.set_title(title)
-        axes.set_axis_off()
     return figure
 
 
-def save(figure: Figure, path: Path) -> None:
-    """With a palette, which makes a third of the bytes."""
+def show(axes: Any, image: Any) -> None:
+    axes.imshow(image, cmap="gray", vmin=0, vmax=1)
+    axes.set_axis_off()
+
+
+def save(figure: Figure, path: Path, colours: int) -> None:
+    """With a palette, which makes a third of the bytes or fewer."""
     figure.savefig(path)
-    Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
+    Image.open(path).convert("RGB").quantize(colours).save(path, optimize=True)
     print(f"picture: {path}")
 
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for make in denoising, despeckling, blending, box_counting:
-        save(make(), folder / f"{make.__name__.replace('_', '-')}.png")
+    for make in denoising, regularisers, despeckling, blending, box_counting:
+        path = folder / f"{make.__name__.replace('_', '-')}.png"
+        save(make(), path, 64 if make is regularisers else 256)
 
 
 if __name__ == "__main__":

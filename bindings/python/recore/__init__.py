@@ -2,9 +2,11 @@
 
 NumPy, CuPy and PyTorch arrays go in, and the same kind comes out. Device arrays are used where
 they lie, on their package's current stream. Zarr arrays and HDF5 datasets are streamed, and Dask
-arrays stay lazy. `python -m recore` shows which back ends are there.
+arrays stay lazy. `python -m recore` shows which back ends are there. `recore.regularisers` has
+more ways to denoise.
 """
 
+from . import regularisers as regularisers
 from ._blend import poisson_blend
 from ._boxcount import BoxCounts, FractalFit, box_count, fit_box_counts, fractal_dimension
 from ._errors import RecoreError

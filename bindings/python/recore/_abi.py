@@ -3,11 +3,13 @@
 import ctypes
 import os
 from ctypes import POINTER, c_char_p, c_double, c_float, c_int32, c_int64, c_size_t, c_void_p
+from functools import partial
 from pathlib import Path
 
 INVALID_ARGUMENT, OUT_OF_MEMORY = 1, 2
 BACKENDS = {"auto": 0, "cpu": 1, "cuda": 2}
 BLEND_CONVERGE = -1
+PENALTIES = {"huber": 1, "perona-malik": 2, "tukey": 3, "truncated-linear": 4, "truncated-huber": 5}
 
 # Both without `user_data`: in C's calling convention a callee may ignore its last argument.
 ProgressCallback = ctypes.CFUNCTYPE(c_int32, c_double)
@@ -52,6 +54,49 @@ class TVOptions(Options):
         ("final_dual", c_void_p),
         ("final_lead", c_void_p),
     ]
+
+
+class DenoiserOptions(Options):
+    """What the options of the other denoisers on the stencil engine begin with."""
+
+    _fields_ = [
+        ("lambda_", c_float),
+        ("tolerance", c_float),
+        ("iterations", c_int64),
+        ("batch", c_int64),
+        ("device_memory_limit", c_int64),
+    ]
+
+
+def _options(base: type[Options], **fields: type) -> type[Options]:
+    return type(base.__name__, (base,), {"_fields_": list(fields.items())})
+
+
+_denoiser = partial(_options, DenoiserOptions)
+# By the name that a method has in C.
+DENOISER_OPTIONS = {
+    "rof": _denoiser(weights=c_void_p, time_step=c_float, reserved=c_int32),
+    "pd": _denoiser(
+        anisotropic=c_int32, nonnegative=c_int32, checks_reset_dual=c_int32, lipschitz=c_float
+    ),
+    "sb": _denoiser(anisotropic=c_int32, reserved=c_int32),
+    "tgv": _denoiser(alpha1=c_float, alpha0=c_float, lipschitz=c_float, reserved=c_int32),
+    "llt": _denoiser(lambda_llt=c_float, time_step=c_float),
+    "ndf": _denoiser(penalty=c_int64, sigma=c_float, time_step=c_float),
+    "diff4": _denoiser(sigma=c_float, time_step=c_float),
+    "dtv": _denoiser(
+        reference=c_void_p, eta=c_float, anisotropic=c_int32, nonnegative=c_int32, reserved=c_int32
+    ),
+}
+METHOD_OPTIONS = DENOISER_OPTIONS | {
+    "patch_select": _options(
+        Options, search_radius=c_int64, patch_radius=c_int64, h=c_float, least_distance=c_float
+    ),
+    "nltv": _options(Options, iterations=c_int64, lambda_=c_float, reserved=c_int32),
+    "tnv": _options(Options, iterations=c_int64, lambda_=c_float, tolerance=c_float),
+    "tv_energy": _options(Options, lambda_=c_float, reserved=c_int32),
+    "resize": _options(Options),
+}
 
 
 class Report(ctypes.Structure):
@@ -112,9 +157,17 @@ library.recore_version.restype = c_char_p
 library.recore_last_error.restype = c_char_p
 _IMAGES = (c_void_p, c_void_p, c_int64, c_int64)  # Two arrays, a width and a height.
 _GRID = (c_void_p, POINTER(c_int64), c_int32)  # An array, its shape and its rank.
-_TV = (c_int64, c_int64, c_int64, POINTER(TVOptions), c_void_p)  # Sides, options and reports.
-library.recore_tv_denoise.argtypes = (c_void_p, c_void_p, *_TV)
-library.recore_tv_denoise_planes.argtypes = (POINTER(Planes), *_TV)
+_VOLUME = (c_int64, c_int64, c_int64, POINTER(Options), c_void_p)  # Sides, options and a result.
+for _name in "tv", *DENOISER_OPTIONS:
+    getattr(library, f"recore_{_name}_denoise").argtypes = (c_void_p, c_void_p, *_VOLUME)
+    getattr(library, f"recore_{_name}_denoise_planes").argtypes = (POINTER(Planes), *_VOLUME)
+library.recore_tnv_denoise.argtypes = (c_void_p, c_void_p, *_VOLUME)
+library.recore_tv_energy.argtypes = (c_void_p, c_void_p, *_VOLUME)
+# Four tables of neighbours, the sides, their number, and options.
+_TABLES = (c_void_p, c_void_p, *_IMAGES, c_int64, c_int64, POINTER(Options))
+library.recore_patch_select.argtypes = (c_void_p, *_TABLES)
+library.recore_nltv_denoise.argtypes = (c_void_p, c_void_p, *_TABLES)
+library.recore_resize.argtypes = (*_IMAGES, c_int64, c_int64, POINTER(Options))
 library.recore_poisson_blend.argtypes = (*_IMAGES, *_IMAGES, c_int32, POINTER(BlendOptions))
 library.recore_srad.argtypes = (*_IMAGES, POINTER(SRADOptions))
 library.recore_box_count.argtypes = (*_GRID, c_void_p, c_int32, POINTER(BoxOptions))
@@ -133,4 +186,5 @@ DEFAULTS: dict[type[Options], bytes] = {
     BlendOptions: _defaults("blend", BlendOptions()),
     SRADOptions: _defaults("srad", SRADOptions()),
     BoxOptions: _defaults("box", BoxOptions()),
+    **{options: _defaults(name, options()) for name, options in METHOD_OPTIONS.items()},
 }

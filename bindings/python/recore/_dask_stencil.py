@@ -69,6 +69,34 @@ def iterate(
     return rechunked(result.transpose(inverse(layout.order)), image.chunks)
 
 
+def in_one_round(
+    arrays: list[Array], layout: Layout, compute: Callable[..., Array], reach: int
+) -> Array:
+    """For a method whose state cannot be resumed, and whose result depends on voxels within `reach`.
+
+    `compute` gets a tile of each array, with its batch axes in front.
+    """
+    image, halo = arrays[0], reach + 1
+    stacks = [without_empty_chunks(array.transpose(layout.order)) for array in arrays]
+    cut = _cut_axes(image, layout) if reach else []
+    tiles = _tiles_for_one_round(stacks[0].chunks, cut, halo)
+    if tiles is None:
+        raise ValueError(
+            f"chunks would have to overlap by {halo} voxels, which takes too much memory. Pass the "
+            "Zarr array or HDF5 dataset itself, which is streamed, or lower max_num_iter, or raise "
+            "Dask's array.chunk-size. tv_denoise has no such limit."
+        )
+    halos = {axis: halo for axis in cut if len(tiles[axis]) > 1}
+    padded = [_with_halos(stack[None], tiles, halos) for stack in stacks]
+    result = da.map_blocks(
+        partial(_compute_tile, compute, tiles, halos),
+        *padded,
+        chunks=((1,), *tiles),
+        meta=meta(padded[0], "float32"),
+    )
+    return rechunked(result[0].transpose(inverse(layout.order)), image.chunks)
+
+
 def _tiles_for_one_round(chunks: Chunks, cut: list[int], halo: int) -> Chunks | None:
     unit = parse_bytes(dask.config.get("array.chunk-size")) / FLOAT_BYTES
     for halos, units in _TILINGS:
@@ -153,8 +181,24 @@ def _advance_tile(
 ) -> Array:
     """The tile's result or fields, without the halo."""
     advanced = advance(padded[0], fields, *this_round).reshape(-1, *padded.shape[1:])
+    return _without_halo(advanced, tiles, halos, block_id)
+
+
+def _compute_tile(
+    compute: Callable[..., Array],
+    tiles: Chunks,
+    halos: dict[int, int],
+    *padded: Array,
+    block_id: tuple[int, ...],
+) -> Array:
+    return _without_halo(compute(*(tile[0] for tile in padded))[None], tiles, halos, block_id)
+
+
+def _without_halo(
+    fields: Array, tiles: Chunks, halos: dict[int, int], block_id: tuple[int, ...]
+) -> Array:
     inside = [slice(None)]
     for axis, index in enumerate(block_id[1:]):
         start = halos.get(axis, 0) if index else 0
         inside.append(slice(start, start + tiles[axis][index]))
-    return advanced[tuple(inside)].copy() if halos else advanced
+    return fields[tuple(inside)].copy() if halos else fields

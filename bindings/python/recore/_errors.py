@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping
+from math import inf
 
 from . import _abi
 
@@ -47,6 +48,14 @@ def number(name: str, value: float) -> float:
         return float(value)
     except (TypeError, ValueError):
         raise TypeError(f"{name} is {value!r}, but must be one real number") from None
+
+
+def magnitude(name: str, value: float) -> float:
+    """For a number from which others are worked out before the library sees it."""
+    value = number(name, value)
+    if not 0 <= value < inf:
+        raise ValueError(f"{name} is {value:g}, but must be finite and 0 or more")
+    return value
 
 
 def refuse_with_dask(**arguments: object) -> None:

@@ -46,7 +46,7 @@ class Images:
     ) -> None:
         self._kind, self.layout, self._out = kind, layout, out
         self._stream = None
-        target = None if out is None else _admit_floats(kind, out, layout)
+        target = None if out is None else admit_floats(kind, out, layout)
         if kind is NUMPY and _is_streamed(layout, image, target):
             if target is None:
                 self._out = target = kind.empty(layout.shape, "float32")
@@ -91,7 +91,7 @@ class Images:
         return kind.dense(kind.permute(self._target, inverse(layout.order)), "float32")
 
 
-def _admit_floats(kind: Kind, out: Array, layout: Layout) -> Array:
+def admit_floats(kind: Kind, out: Array, layout: Layout) -> Array:
     target = admit_out(kind, out, layout.shape, may_be_stored=True)
     if kind.category(target) != "f":
         raise TypeError(f"out has dtype {out.dtype}, but must be floating-point")

@@ -32,7 +32,7 @@ def _has_palette(picture: Array) -> bool:
     return any(level != at // 3 for at, level in enumerate(picture.getpalette() or ()))
 
 
-def warn_of_small_weight(weight: float, kind: Kind, image: Array) -> None:
+def warn_of_small_weight(weight: float, kind: Kind, image: Array, name: str = "weight") -> None:
     if not 0 < weight < 1 or kind.category(image) not in "iu":
         return
     if (dtype := kind.dtype_name(image)) == "bool":
@@ -46,14 +46,22 @@ def warn_of_small_weight(weight: float, kind: Kind, image: Array) -> None:
         span = int(values.max()) - int(values.min())
     if weight >= _VISIBLE_WEIGHT * span:
         return
-    advice = "a weight in the units of the image"
+    advice = f"a {name} in the units of the image"
     if limits.bits <= 16 or is_at_hand:
         scale = limits.max if limits.bits <= 16 else span
-        advice = f"weight={weight * scale:.4g}, which is {scale} times as much"
+        advice = f"{name}={weight * scale:.4g}, which is {scale} times as much"
     _warn(
-        f"weight is {weight:g}, which changes next to nothing: the {dtype} image is not scaled to "
-        f"the range from 0 to 1. Pass {advice}, or a floating-point image if this weight is meant."
+        f"{name} is {weight:g}, which changes next to nothing: the {dtype} image is not scaled to "
+        f"the range from 0 to 1. Pass {advice}, or a floating-point image if this {name} is meant."
     )
+
+
+def warn_of_small_values(name: str, value: float, least: float) -> None:
+    if 0 < value < least:
+        _warn(
+            f"{name} is {value:g}, but this method takes gradients below about {least:g} for flat, "
+            f"and leaves their noise. Multiply the image and {name} by {0.04 / value:.0e} first."
+        )
 
 
 def _warn(message: str) -> None:

@@ -6,6 +6,8 @@ from ._kinds import Array, Kind
 
 # Anything from here on rounds to infinity in float32.
 _OVERFLOW = 2.0**128 - 2.0**103
+# For a filter that squares differences, which must therefore stay below about 1e18.
+SQUARE_GAIN = 3e20
 
 
 class Scan:
@@ -15,17 +17,17 @@ class Scan:
     an infinite product does it no harm.
     """
 
-    def __init__(self, gain: float = 0, floor: float = -inf) -> None:
-        self._gain, self._floor = gain and max(gain, 1), floor
+    def __init__(self, gain: float = 0, floor: float = -inf, name: str = "image") -> None:
+        self._gain, self._floor, self._name = gain and max(gain, 1), floor, name
         self._least, self._most = inf, -inf
 
     def add(self, kind: Kind, piece: Array) -> None:
         for least, most in kind.extremes(piece):
             if not -_OVERFLOW < least <= most < _OVERFLOW:
-                raise ValueError("image holds NaN or infinity (as float32)")
+                raise ValueError(f"{self._name} holds NaN or infinity (as float32)")
             self._least, self._most = min(self._least, least), max(self._most, most)
             if (self._most - max(self._least, self._floor)) * self._gain >= _OVERFLOW:
                 raise ValueError(
-                    f"image has values from {self._least:.4g} to {self._most:.4g}, which at this "
-                    "weight overflow float32. If one of them marks missing data, replace it."
+                    f"{self._name} has values from {self._least:.4g} to {self._most:.4g}, which at "
+                    "this weight overflow float32. If one of them marks missing data, replace it."
                 )

@@ -174,8 +174,11 @@ def tv_denoise(
 
     if reports is None:
         return images.result()
-    info = TVInfo(reports["iterations"][()], reports["change"][()], reports["stopped"] != 0)
-    return images.result(), info
+    return images.result(), info_of(reports)
+
+
+def info_of(reports: Array) -> TVInfo:
+    return TVInfo(reports["iterations"][()], reports["change"][()], reports["stopped"] != 0)
 
 
 def _scan_for(options: _abi.TVOptions, layout: Layout) -> Scan:

@@ -21,6 +21,9 @@ JOBS_THAT_WAIT = {
     "return_info": lambda image, picture, **more: recore.tv_denoise(
         image, 0.1, return_info=True, **more
     )[0],
+    "sb with tol": lambda image, picture, **more: recore.regularisers.sb_denoise(
+        image, 0.1, tol=1e-4, **more
+    ),
     "srad": lambda image, picture, **more: recore.srad(image, 3, **more),
     "blend": lambda image, picture, **more: recore.poisson_blend(picture[:20], picture, **more),
     "blend with a float mask": lambda image, picture, **more: recore.poisson_blend(
@@ -88,6 +91,16 @@ def test_tv_is_replayed_on_new_pixels(gpu_package, capture, noise, shape):
         replay()
         expected = recore.tv_denoise(image, 0.1, max_num_iter=23)
         assert_same(gpu_package.get(out), gpu_package.get(expected))
+
+
+def test_a_guided_regulariser_is_replayed_on_new_pixels(gpu_package, capture, noise):
+    image, guide, out = (gpu_package.put(np.zeros((90, 70), np.float32)) for _ in range(3))
+    with capture() as replay:
+        recore.regularisers.dtv_denoise(image, 0.1, reference=guide, out=out)
+    image[...], guide[...] = gpu_package.put(noise(90, 70)), gpu_package.put(noise(90, 70))
+    replay()
+    expected = recore.regularisers.dtv_denoise(image, 0.1, reference=guide)
+    assert_same(gpu_package.get(out), gpu_package.get(expected))
 
 
 @pytest.mark.parametrize("job", JOBS_THAT_WAIT.values(), ids=JOBS_THAT_WAIT)

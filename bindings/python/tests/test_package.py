@@ -17,17 +17,18 @@ import pytest
 
 import recore
 from helpers import assert_close
-from recore import _abi
+from recore import _abi, regularisers
 
 TESTS = Path(__file__).resolve().parent
 CHECKOUT = TESTS / "../../.."
 in_checkout = pytest.mark.skipif(
     not (CHECKOUT / "Cargo.toml").exists(), reason="needs the source tree"
 )
+EVERYTHING = {name: getattr(it, name) for it in (recore, regularisers) for name in it.__all__}
 
 
 def describe(name):
-    thing = getattr(recore, name)
+    thing = EVERYTHING[name]
     if thing is recore.RecoreError:
         return f"{name}({thing.__base__.__name__})"
     parameters = inspect.signature(thing).parameters.values()
@@ -43,19 +44,17 @@ def python(*arguments, **environment):
 
 def test_released_names_and_signatures_stay():
     """api.txt may gain names and keyword arguments. Nothing in it may change or go."""
-    assert [describe(name) for name in recore.__all__] == (
-        TESTS / "api.txt"
-    ).read_text().splitlines()
+    assert [describe(name) for name in EVERYTHING] == (TESTS / "api.txt").read_text().splitlines()
     public = {name for name in vars(recore) if not name.startswith("_")}
-    assert public - {"ccpi"} == set(recore.__all__)
+    assert public - {"ccpi", "regularisers"} == set(recore.__all__)
 
 
-@pytest.mark.parametrize("name", recore.__all__)
+@pytest.mark.parametrize("name", EVERYTHING)
 def test_docstrings_name_every_parameter_and_their_examples_hold(name):
-    thing = getattr(recore, name)
+    thing = EVERYTHING[name]
     if "Parameters" in thing.__doc__:
         assert set(inspect.signature(thing).parameters) <= set(re.findall(r"\w+", thing.__doc__))
-    names = {**vars(recore), "np": np}
+    names = {**EVERYTHING, "np": np}
     examples = doctest.DocTestParser().get_doctest(thing.__doc__, names, name, None, None)
     assert doctest.DocTestRunner().run(examples).failed == 0
 
@@ -80,6 +79,14 @@ def test_the_manual_runs(tmp_path, monkeypatch, rng):
 
 
 @in_checkout
+def test_the_page_on_regularisers_runs():
+    page, names = (CHECKOUT / "docs/regularisers.md").read_text(), {}
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], names)  # noqa: S102
+    error = {name: np.std(names[name] - names["ramp"]) for name in ("noisy", "stairs", "smooth")}
+    assert error["smooth"] < error["stairs"] < error["noisy"]
+
+
+@in_checkout
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_structs_and_constants_match_the_header():
     structs = {
@@ -90,6 +97,7 @@ def test_structs_and_constants_match_the_header():
         "recore_srad_options": _abi.SRADOptions,
         "recore_box_options": _abi.BoxOptions,
         "recore_fractal_fit": _abi.Fit,
+        **{f"recore_{name}_options": it for name, it in _abi.METHOD_OPTIONS.items()},
     }
     paths = {"lambda_": "lambda"}
     paths |= {name: f"placement.{name}" for name in ("backend", "device", "stream")}
@@ -97,9 +105,11 @@ def test_structs_and_constants_match_the_header():
     facts = {f"RECORE_BACKEND_{name.upper()}": code for name, code in _abi.BACKENDS.items()}
     for name in "INVALID_ARGUMENT", "OUT_OF_MEMORY", "BLEND_CONVERGE":
         facts[f"RECORE_{name}"] = getattr(_abi, name)
+    for name, code in _abi.PENALTIES.items():
+        facts[f"RECORE_NDF_{name.upper().replace('-', '_')}"] = code
     for c_name, struct in structs.items():
         facts[f"sizeof({c_name})"] = ctypes.sizeof(struct)
-        for name, _ in getattr(struct.__base__, "_fields_", []) + struct._fields_:
+        for name, _ in (it for base in struct.__mro__ for it in vars(base).get("_fields_", [])):
             field = getattr(struct, name)
             path = paths.get(name, name) if issubclass(struct, _abi.Options) else name
             facts[f"offsetof({c_name}, {path})"] = field.offset
