@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,9 @@ def test_the_shipped_functions(prefix, tmp_path):
     build = f"addpath('{prefix}/share/recore/matlab'); recore_build('mex');"
     octave(build, tmp_path, CFLAGS=" ".join(["-O2", *WARNINGS]))
     run_script("jobs.tst", tmp_path / "mex")
+    package = {
+        "PYTHONPATH": REPOSITORY / "bindings/python",
+        "RECORE_LIBRARY": prefix / "lib/librecore.so",
+    }
+    run(sys.executable, CALLERS / "octave_cases.py", tmp_path / "mex/cases.m", **package)
+    run_script("regularisers.tst", tmp_path / "mex")
