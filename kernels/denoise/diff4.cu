@@ -8,40 +8,40 @@ struct Iteration : FourthOrder {
   enum { SCRATCH = FIRST_FIELD, WEIGHTED = SCRATCH, SLOPE, SLOTS = SLOPE + RANK - 1 };
   enum { CARRIES_IMAGE = true, STAGES = 3, LOOKS_AHEAD = 0b110 };
 
-  __device__ static float central(Neighbours around) { return (around.ahead - around.behind) / 2; }
-
   template <typename At>
   __device__ float weighted_laplacian(At &at) const {
-    float square = 0, laplacian = 0, along = 0, slopes[RANK];
+    // Adding to -0 changes no bits, so the compiler leaves that first addition out.
+    float square = -0.0f, laplacian = -0.0f, along = -0.0f;
 #pragma unroll
     for (int axis = 0; axis < RANK; axis++) {
-      const Neighbours around = at.mirrored(IMAGE, axis);
-      const float slope = slopes[axis] = central(around);
-      const float bend = fmaf(-2, at[IMAGE], around.behind + around.ahead);
+      const auto [behind, ahead] = at.mirrored(IMAGE, axis);
+      const float slope = axis < RANK - 1 ? at[SLOPE + axis] : (ahead - behind) * 0.5f;
+      const float bend = fmaf(-2, at[IMAGE], behind + ahead);
       float row = slope * bend;
 #pragma unroll
       for (int other = 0; other < axis; other++) {
-        const auto [behind, ahead] = at.mirrored(SLOPE + other, axis);
-        row = fmaf(slopes[other], ahead - behind, row);
+        const Neighbours slopes = at.mirrored(SLOPE + other, axis);
+        row = fmaf(at[SLOPE + other], slopes.ahead - slopes.behind, row);
       }
       square = fmaf(slope, slope, square), laplacian += bend, along = fmaf(slope, row, along);
     }
     const float across = fmaf(square, laplacian, -along);
-    const float conductance = __fdividef(gain, fmaf(square, per_sigma_squared, 1));
-    return __fdividef(conductance * fmaf(conductance, along, across), fmaxf(square, FLOOR));
+    const float conductance = reciprocal(fmaf(square, per_sigma_squared, 1));
+    return conductance * fmaf(conductance, along, across) * reciprocal(fmaxf(square, FLOOR));
   }
 
   template <int STAGE, typename At>
   __device__ void update(At &at) const {
     if (STAGE == 0) {
 #pragma unroll
-      for (int axis = 0; axis < RANK - 1; axis++)
-        at.set(SLOPE + axis, central(at.mirrored(IMAGE, axis)));
+      for (int axis = 0; axis < RANK - 1; axis++) {
+        const auto [behind, ahead] = at.mirrored(IMAGE, axis);
+        at.set(SLOPE + axis, (ahead - behind) * 0.5f);
+      }
     } else if (STAGE == 1) {
       at.set(WEIGHTED, weighted_laplacian(at));
     } else {
-      step_image(at, time_step, -lambda,
-                 sum_over_axes<RANK>([&](int axis) { return at.second(WEIGHTED, axis); }));
+      step_image(at, time_step, -lambda, fmaf(-2 * RANK, at[WEIGHTED], at.sum_around(WEIGHTED)));
     }
   }
 };

@@ -33,7 +33,7 @@ struct Iteration : Directional {
       square = fmaf(normal[axis], normal[axis], square);
       dual[axis] = -rate * at.forward(IMAGE, axis);
     }
-    const float per_square = __fdividef(1, square);
+    const float per_square = reciprocal(square);
     steer(dual, normal, per_square);
 #pragma unroll
     for (int axis = 0; axis < RANK; axis++) dual[axis] += at[LEAD + axis];

@@ -100,6 +100,23 @@ struct Part {
   }
 };
 
+// Once for the block, since atomics on one address take turns. Called by whole blocks.
+__device__ __forceinline__ void hand_in_checks(const Pass &pass, const Share &share,
+                                               const WarpShared *shared, bool lane_counts) {
+  __syncthreads();
+  const int lane = threadIdx.x % WARP, first = share.owned.start / ROWS,
+            last = (share.owned.end() - 1) / ROWS;
+#pragma unroll
+  for (int check = 0; check < int(STRIP_WARPS); check++) {
+    if (check >= pass.checks.count || uniform(threadIdx.x / WARP) != check % (blockDim.x / WARP))
+      continue;
+    Tally sum;
+#pragma unroll 1
+    for (int warp = first; warp <= last; warp++) sum.add(shared[warp].tallies[check][lane]);
+    sum.hand_in(pass.checks, share.image, check, lane_counts);
+  }
+}
+
 template <bool ANISOTROPIC, bool NONNEGATIVE>
 __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *shared) {
   const Pass &pass = job.pass;
@@ -138,12 +155,7 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
     }
   }
   part.store((pass.iterations - 1) % 2);
-  if (distance > 0 || !pass.checks.count) return;
-#pragma unroll
-  for (int check = 0; check < int(STRIP_WARPS); check++) {
-    part.shared.tallies[check][lane].hand_in(pass.checks, share.image, check,
-                                             columns.owned && check < pass.checks.count);
-  }
+  if (pass.checks.count) hand_in_checks(pass, share, shared, columns.owned);
 }
 
 #define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME)                             \

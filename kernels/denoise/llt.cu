@@ -16,7 +16,7 @@ struct Iteration : Llt {
       for (int axis = 0; axis < RANK; axis++) {
         around[axis] = at.mirrored(IMAGE, axis);
         const float bend = fmaf(-2, at[IMAGE], around[axis].behind + around[axis].ahead);
-        at.set(BEND + axis, __fdividef(bend, fabsf(bend) + FLOOR));
+        at.set(BEND + axis, bend * reciprocal(fabsf(bend) + FLOOR));
       }
       return set_normal(at, NORMAL, around, FLOOR);
     }

@@ -10,7 +10,7 @@ struct Iteration : Diffusion {
 
   __device__ float flux(float difference) const {
     const float ratio = difference * per_edge;
-    if (FALLOFF == Falloff::PeronaMalik) return __fdividef(difference, fmaf(ratio, ratio, 1));
+    if (FALLOFF == Falloff::PeronaMalik) return difference * reciprocal(fmaf(ratio, ratio, 1));
     if (FALLOFF == Falloff::Clipped) {
       return float(fabsf(difference) <= cutoff) * fminf(fmaxf(ratio, -most), most);
     }

@@ -17,11 +17,7 @@ struct Iteration : SplitBregman {
 
   template <typename At>
   __device__ static float sweep(At &at, int image, float source) {
-    const float around = sum_over_axes<RANK>([&](int axis) {
-      const auto [behind, ahead] = at.mirrored(image, axis);
-      return behind + ahead;
-    });
-    return fmaf(2, around, source) * (1.0f / (1 + 4 * RANK));
+    return fmaf(2, at.sum_around(image), source) * (1.0f / (1 + 4 * RANK));
   }
 
   template <int STAGE, typename At>

@@ -8,6 +8,16 @@
 // After the engine's types.
 #include "denoise_abi.h"
 
+// For a value of at least 2^-126. Plain division would spend time on the range's ends.
+__device__ __forceinline__ float reciprocal(float value) {
+#if __CUDA_ARCH__ >= 800
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+#else
+  return __fdividef(1, value);
+#endif
+}
+
 // Components from `DOUBLED_FROM` on count twice, as those off a symmetric matrix's diagonal do.
 template <int LEN, int DOUBLED_FROM = LEN>
 __device__ __forceinline__ void project(const Ball &ball, float (&vector)[LEN]) {

@@ -30,6 +30,11 @@ struct Tally {
     add_fitting(before, after);
   }
 
+  __device__ void add(Tally other) {
+    raise_top(max(top, other.top)), other.raise_top(top);
+    change += other.change, image += other.image;
+  }
+
   template <int PIXELS>
   __device__ static float largest_of(const float (&before)[PIXELS], const float (&after)[PIXELS]) {
     float largest = 0;
@@ -39,8 +44,9 @@ struct Tally {
     return largest;
   }
 
-  __device__ void make_fit(float largest) {
-    const int exponent = max(top, warp_max_exponent(largest));
+  __device__ void make_fit(float largest) { raise_top(max(top, warp_max_exponent(largest))); }
+
+  __device__ void raise_top(int exponent) {
     const float ratio = __int_as_float(max(127 + top - exponent, 0) << 23);
     top = exponent, change = change * ratio * ratio, image = image * ratio * ratio;
   }

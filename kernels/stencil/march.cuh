@@ -20,6 +20,8 @@ constexpr int PIXELS = MARCH_PIXELS;
 static_assert(PIXELS == 4, "a row of state is read as float4");
 // How often a stage may ask for a neighbour in another row of its plane.
 constexpr int EXCHANGES = 4;
+// How many planes ahead the cache is asked for.
+constexpr int PREFETCHED = 3;
 
 // Rows on their way between warps, with one to spare at either end of the tile.
 using Mailbox = float[EXCHANGES][MARCH_WARPS + 2][WARP];
@@ -57,7 +59,7 @@ struct Place {
 };
 
 // A stage's view of one of the thread's pixels.
-template <int RANK, int SLOTS, bool HAS_EDGES>
+template <int RANK, int SLOTS>
 struct Reader {
   const Pixels<SLOTS> &behind, &here, &ahead;
   Pixels<SLOTS> &out;
@@ -71,7 +73,6 @@ struct Reader {
   __device__ void write(int slot, float value) const { out.at[slot][pixel] = value; }
 
   __device__ bool is_edge(int axis, Direction direction) const {
-    if (!HAS_EDGES) return false;
     if (axis == RANK - 1) return direction == AHEAD ? is_last_plane : is_first_plane;
     const int offset = axis == RANK - 2 ? pixel : 0;
     return direction == AHEAD ? place.to_last[axis] == offset : !offset && !place.from_first[axis];
@@ -182,6 +183,19 @@ struct Traffic {
     return plane;
   }
 
+  // Where the state is a single image, a step is over before a load from DRAM is. With more state
+  // the kernel is bound by memory, and this would slow it down.
+  __device__ void prefetch_to_cache() const {
+#if __CUDA_ARCH__ >= 800
+    if (RANK == 3 || COMPONENTS > 1) return;
+    if (uint32_t(input.to_wrap - 1) < PREFETCHED || uint32_t(from.to_wrap - 1) < PREFETCHED) return;
+    const float *pixel = input.plane + PREFETCHED * pass.batch.along.stride + place.offsets[0];
+    const float *state = from.plane + PREFETCHED * state_stride + place.offsets[0];
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(pixel));
+    if (pass.from.len) asm volatile("prefetch.global.L2 [%0];" ::"l"(state));
+#endif
+  }
+
   // Of the next plane that the block owns.
   __device__ void store_state(const Plane &plane) {
     float *state = to.plane;
@@ -215,15 +229,16 @@ __host__ __device__ constexpr int lag_after(int stages) {
   return lag;
 }
 
-template <int RANK, int ITERATIONS, bool HAS_EDGES, typename Method, typename Parameters>
-__device__ __forceinline__ void run_pipeline(const March<Parameters> &job, const Share &share,
-                                             const Place<RANK> &place) {
+template <int RANK, int ITERATIONS, int REACH, typename Method, typename Parameters>
+__device__ __forceinline__ void march(const March<Parameters> &job) {
   constexpr int STAGES = ITERATIONS * Method::STAGES, SLOTS = Method::SLOTS;
-  constexpr int LAG = lag_after<Method>(STAGES);
+  constexpr int LAG = lag_after<Method>(STAGES), HALO = ITERATIONS * REACH;
   // Stages use them in turn, so that one barrier each is enough.
   __shared__ Mailbox mailboxes[RANK == 3 ? 2 : 1];
   const Pass &pass = job.pass;
   const Method method{job.method};
+  const Share share = find_share(pass, HALO, job.planes_ahead);
+  const Place<RANK> place(pass, share, RANK == 2 ? (HALO + PIXELS - 1) / PIXELS * PIXELS : HALO);
   Traffic<RANK, Method> traffic(pass, share, place);
   const int first_plane = -share.origin, last_plane = pass.batch.along.len - 1 - share.origin;
 
@@ -247,6 +262,7 @@ __device__ __forceinline__ void run_pipeline(const March<Parameters> &job, const
     // Past the last plane that it may read, it reads that one again.
     if (share.inner.has(step)) traffic.go_to_next_plane();
     arriving = traffic.load();
+    if (share.inner.has(step + PREFETCHED)) traffic.prefetch_to_cache();
 
     for_each<STAGES>([&](auto stage) {
       constexpr int INDEX = decltype(stage)::value, STAGE = INDEX % Method::STAGES;
@@ -265,7 +281,7 @@ __device__ __forceinline__ void run_pipeline(const March<Parameters> &job, const
       const int z = step - STAGE_LAG;
 #pragma unroll
       for (int i = 0; i < PIXELS; i++) {
-        Site<RANK, Reader<RANK, SLOTS, HAS_EDGES>> at{
+        Site<RANK, Reader<RANK, SLOTS>> at{
             {behind, here, ahead, plane, place, mailbox, z == first_plane, z == last_plane, i},
             job.factors[INDEX / Method::STAGES]};
         method.template update<STAGE>(at);
@@ -289,23 +305,6 @@ __device__ __forceinline__ void run_pipeline(const March<Parameters> &job, const
     if (pass.checks.count) tally.add(before, after);
   }
   if (pass.checks.count) tally.hand_in(pass.checks, share.image, 0);
-}
-
-template <int RANK, int ITERATIONS, int REACH, typename Method, typename Parameters>
-__device__ __forceinline__ void march(const March<Parameters> &job) {
-  constexpr int HALO = ITERATIONS * REACH;
-  const Pass &pass = job.pass;
-  const Share share = find_share(pass, HALO, job.planes_ahead);
-  const Place<RANK> place(pass, share, RANK == 2 ? (HALO + PIXELS - 1) / PIXELS * PIXELS : HALO);
-  // Edges take a quarter of the instructions, and most blocks of a 2D pass have none.
-  if constexpr (RANK == 2 && ITERATIONS > 1) {
-    const bool is_inner_strip = share.tile_across > 0 && share.tile_across + 1 < pass.tiles_across;
-    if (is_inner_strip && share.origin > 0 &&
-        share.origin + share.inner.len + 1 < pass.batch.along.len) {
-      return run_pipeline<RANK, ITERATIONS, false, Method>(job, share, place);
-    }
-  }
-  run_pipeline<RANK, ITERATIONS, true, Method>(job, share, place);
 }
 
 #define MARCH_KERNEL(NAME, RANK, ITERATIONS, METHOD, PARAMETERS)                      \

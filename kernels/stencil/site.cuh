@@ -80,6 +80,17 @@ struct Site {
     return reader.own(slot) - mirrored(slot, axis).behind;
   }
 
+  // Of all mirrored neighbours.
+  __device__ float sum_around(int slot) {
+    float sum = -0.0f;
+#pragma unroll
+    for (int axis = 0; axis < RANK; axis++) {
+      const auto [behind, ahead] = mirrored(slot, axis);
+      sum += behind + ahead;
+    }
+    return sum;
+  }
+
   __device__ float second(int slot, int axis) {
     const auto [behind, ahead] = mirrored(slot, axis);
     return fmaf(-2, reader.own(slot), behind + ahead);

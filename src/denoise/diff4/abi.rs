@@ -3,7 +3,7 @@
 use crate::stencil::abi::March;
 
 pub const REACH: usize = 2;
-pub const PASS_2D: usize = 3;
+pub const PASS_2D: usize = 4;
 pub const PASS_3D: usize = 1;
 /// The least squared gradient that is divided by.
 pub const FLOOR: f32 = 1e-7;
@@ -13,8 +13,6 @@ pub const FLOOR: f32 = 1e-7;
 pub struct FourthOrder {
     pub lambda: f32,
     pub time_step: f32,
-    /// 1, or 0 if sigma is 0.
-    pub gain: f32,
     pub per_sigma_squared: f32,
 }
 

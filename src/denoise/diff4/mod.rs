@@ -16,7 +16,7 @@ use super::terms::{reciprocal, require_weights, step_image};
 use crate::cuda::Kernel;
 use crate::error::Result;
 use crate::stencil::abi::March;
-use crate::stencil::cpu::{FIRST_FIELD, IMAGE, Site, Vector, sum_over_axes};
+use crate::stencil::cpu::{FIRST_FIELD, IMAGE, Site, Vector};
 use crate::stencil::{Field, Pointwise, Stage, Stencil};
 
 static STENCIL: Stencil = Stencil {
@@ -36,7 +36,7 @@ impl FourthOrder {
     pub fn new(lambda: f32, sigma: f32, time_step: f32) -> Result<Self> {
         require_weights(&[("lambda", lambda), ("sigma", sigma), ("time_step", time_step)])?;
         let per_sigma_squared = reciprocal(f64::from(sigma).powi(2));
-        Ok(Self { lambda, time_step, gain: f32::from(sigma > 0.0), per_sigma_squared })
+        Ok(Self { lambda: if sigma > 0.0 { lambda } else { 0.0 }, time_step, per_sigma_squared })
     }
 
     #[inline(always)]
@@ -55,7 +55,7 @@ impl FourthOrder {
             (laplacian, slopes[axis]) = (laplacian + bend, slope);
         }
         let across = square.mul_add(laplacian, -along);
-        let conductance = self.gain / square.mul_add(self.per_sigma_squared, 1.0);
+        let conductance = 1.0 / square.mul_add(self.per_sigma_squared, 1.0);
         conductance * conductance.mul_add(along, across) / square.max(abi::FLOOR)
     }
 }
@@ -81,7 +81,7 @@ impl Pointwise for FourthOrder {
         } else if STAGE == 1 {
             at.set(WEIGHTED, self.weighted_laplacian(at));
         } else {
-            let laplacian = sum_over_axes!(at, axis => at.second(WEIGHTED, axis));
+            let laplacian = at.get(WEIGHTED).mul_add(-2.0 * RANK as f32, at.sum_around(WEIGHTED));
             step_image(at, self.time_step, at.splat(-self.lambda), laplacian);
         }
     }

@@ -39,11 +39,7 @@ fn sweep<S: Simd, const RANK: usize>(
     image: usize,
     source: Vector<S>,
 ) -> Vector<S> {
-    let around = sum_over_axes!(at, axis => {
-        let [behind, ahead] = at.mirrored(image, axis);
-        behind + ahead
-    });
-    around.mul_add(2.0, source) * (1.0 / (1 + 4 * RANK) as f32)
+    at.sum_around(image).mul_add(2.0, source) * (1.0 / (1 + 4 * RANK) as f32)
 }
 
 impl SplitBregman {

@@ -100,6 +100,17 @@ impl<S: Simd, const RANK: usize> Site<S, RANK> {
         self.get(slot) - self.mirrored(slot, axis)[0]
     }
 
+    /// Of all mirrored neighbours.
+    #[inline(always)]
+    pub fn sum_around(&self, slot: usize) -> Vector<S> {
+        let mut sum = self.splat(-0.0);
+        for axis in 0..RANK {
+            let [behind, ahead] = self.mirrored(slot, axis);
+            sum += behind + ahead;
+        }
+        sum
+    }
+
     #[inline(always)]
     pub fn second(&self, slot: usize, axis: usize) -> Vector<S> {
         let [behind, ahead] = self.mirrored(slot, axis);
