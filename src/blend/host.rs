@@ -99,12 +99,11 @@ fn survey_row<'a, const CHANNELS: usize>(
     blank: u8,
     cells: &mut [u8],
 ) {
-    const STRIP: usize = 64;
+    /// In cells. The caller's stack may be small, and on the heap the fold is much slower.
+    const STRIP: usize = 32;
     let colour_bytes = [array::from_fn::<u8, CHANNELS, _>(|at| if at < 3 { !0 } else { 0 }); CELL];
-    // On the heap, since the caller's stack may be as small as 16 KiB.
-    let mut folded = vec![[[0; CHANNELS]; CELL]; STRIP];
     for (strip, cells) in cells.chunks_mut(STRIP).enumerate() {
-        folded.as_flattened_mut().as_flattened_mut().fill(0);
+        let mut folded = [[[0; CHANNELS]; CELL]; STRIP];
         for line in lines.clone() {
             let bytes = folded.as_flattened_mut().as_flattened_mut();
             let line = &line[strip * bytes.len()..];
