@@ -178,7 +178,8 @@ typedef struct recore_rof_options {
   int64_t iterations;
   int64_t batch;
   int64_t device_memory_limit;
-  // Multiplies lambda, pixel by pixel. It has the input's shape. Default: null, for ones.
+  // Multiplies lambda, pixel by pixel. It has the input's shape, and like the input it is not
+  // checked. Default: null, for ones.
   const float *weights;
   // The run should last for 3 / time_step iterations. Flat parts keep a ripple of about
   // 4 * lambda * time_step. Default: 0.01.

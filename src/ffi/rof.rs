@@ -22,7 +22,8 @@ pub struct recore_rof_options {
     pub iterations: i64,
     pub batch: i64,
     pub device_memory_limit: i64,
-    /// Multiplies lambda, pixel by pixel. It has the input's shape. Default: null, for ones.
+    /// Multiplies lambda, pixel by pixel. It has the input's shape, and like the input it is not
+    /// checked. Default: null, for ones.
     pub weights: *const f32,
     /// The run should last for 3 / time_step iterations. Flat parts keep a ripple of about
     /// 4 * lambda * time_step. Default: 0.01.
