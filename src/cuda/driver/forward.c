@@ -13,8 +13,8 @@ typedef void *Any;
 typedef uint64_t Address;
 
 /* While any thread captures a stream, CUDA by default forbids all threads to allocate or to wait,
- * and ends the capture if one does. A RELAXED function is therefore called with this thread's capture
- * mode relaxed. A DIRECT one is always allowed, and saves the two calls that this takes. */
+ * and ends the capture if one does. A RELAXED function is therefore called with this thread's
+ * capture mode relaxed. A DIRECT one is always allowed, and saves the two calls that this takes. */
 /* clang-format off */
 #define DRIVER_FUNCTIONS(X) \
   X(DIRECT, cuInit, (unsigned a), (a)) \
@@ -90,10 +90,10 @@ static int fail(int status) {
 }
 
 #define DIRECT(call) status = call
-#define RELAXED(call)                                                \
-  int mode = CAPTURE_MODE_RELAXED;                                   \
-  int refused = real_cuThreadExchangeStreamCaptureMode(&mode);       \
-  status = call;                                                     \
+#define RELAXED(call)                                          \
+  int mode = CAPTURE_MODE_RELAXED;                             \
+  int refused = real_cuThreadExchangeStreamCaptureMode(&mode); \
+  status = call;                                               \
   if (!refused) real_cuThreadExchangeStreamCaptureMode(&mode)
 
 #define FORWARD(how, name, parameters, arguments) \
