@@ -175,6 +175,11 @@ static void growing_structs(void) {
 
   CHECK_OPTIONS(recore_box_options, recore_box_defaults, 48);
   CHECK_FIELD(recore_box_options, device_memory_limit, 40, 8);
+  CHECK_FIELD(recore_box_options, sides, 48, 8);
+  CHECK_FIELD(recore_box_options, side_count, 56, 4);
+  CHECK_FIELD(recore_box_options, offsets, 60, 4);
+  CHECK_FIELD(recore_box_options, outline, 64, 4);
+  CHECK_FIELD(recore_box_options, crop, 68, 4);
 }
 
 int main(void) {

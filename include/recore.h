@@ -26,6 +26,15 @@
 // Box sides are powers of two that fit an `int64_t`, so there are no more levels than this.
 #define RECORE_BOX_MAX_LEVELS 63
 
+// The most sides that a list may have.
+#define RECORE_BOX_MAX_SIDES 65536
+
+// The most offsets along each axis.
+#define RECORE_BOX_MAX_OFFSETS 64
+
+// For `crop`: a fit crops unless it is given `min_side` or `max_side`, and a count does not.
+#define RECORE_BOX_CROP_AUTO -1
+
 // How a call ended. Later releases may add codes.
 typedef enum recore_status {
   RECORE_OK = 0,
@@ -444,6 +453,18 @@ typedef struct recore_box_options {
   // The most device memory that the job may take, in bytes. A host grid passes through the GPU in
   // slabs that keep to it. Default: 0, for no limit.
   int64_t device_memory_limit;
+  // `side_count` box sides of 1 or more, in host memory. Default: null, for 1, 2, 4, ...
+  const int64_t *sides;
+  int32_t side_count;
+  // Lays the boxes at so many evenly spaced offsets along each axis, in every combination, and
+  // keeps the least count of each side. Default: 1.
+  int32_t offsets;
+  // If not 0, counts only the outline or surface: the set voxels that share a face with an unset
+  // one or with the outside. Default: 0.
+  int32_t outline;
+  // 1 starts the boxes at the corner of the object's bounding box, and 0 at the grid's origin.
+  // Default: `RECORE_BOX_CROP_AUTO`.
+  int32_t crop;
 } recore_box_options;
 
 // The least-squares line ln(count) = intercept + dimension * ln(1 / side).
@@ -838,9 +859,11 @@ int32_t recore_box_levels(const int64_t *shape, int32_t rank);
 //
 // `shape` is in host memory and holds `rank` extents, 2 to 4 of them, the width first. `levels` is
 // any number from 1 to `RECORE_BOX_MAX_LEVELS`; `recore_box_levels` gives the usual one.
+// With `sides` in the options, `counts[i]` is for `sides[i]`, and `levels` must be `side_count`.
 // The call waits for its result, also on device memory.
 //
-// Where a grid is cut at multiples of 2^i, the `counts[i]` of its parts add up to its own.
+// Where a grid is cut at multiples of 2^i, the `counts[i]` of its parts add up to its own,
+// given the default boxes.
 enum recore_status recore_box_count(const uint8_t *grid,
                                     const int64_t *shape,
                                     int32_t rank,
@@ -848,7 +871,11 @@ enum recore_status recore_box_count(const uint8_t *grid,
                                     int32_t levels,
                                     const struct recore_box_options *options);
 
-// Counts boxes as `recore_box_count` does, and fits the counts as `recore_fit_box_counts` does.
+// Counts boxes as `recore_box_count` does, and fits the counts.
+//
+// By default it measures the object in its bounding box, as `recore_fit_object_counts` does, so
+// that the result is the same wherever it lies. With `min_side`, `max_side` or a `crop` of 0, the
+// fit is that of `recore_fit_box_counts`. Of `sides` in the options, all within the range are fitted.
 enum recore_status recore_fractal_dimension(const uint8_t *grid,
                                             const int64_t *shape,
                                             int32_t rank,
@@ -868,6 +895,23 @@ enum recore_status recore_fit_box_counts(const int64_t *counts,
                                          int64_t min_side,
                                          int64_t max_side,
                                          struct recore_fractal_fit *fit);
+
+// Fits a line to all `side_count` of `counts`, which are for `sides`. Both are in host memory.
+enum recore_status recore_fit_box_sides(const int64_t *counts,
+                                        const int64_t *sides,
+                                        int32_t side_count,
+                                        struct recore_fractal_fit *fit);
+
+// Fits a line to the `counts` of an object's bounding box, which has `shape`. They are in host
+// memory, and have the sides 1, 2, 4, ...
+//
+// The sides up to an eighth of the shortest extent above 1 take part, and at least three. The
+// counts are corrected for the boxes that stick out, so that any filled rectangle gives 2.
+enum recore_status recore_fit_object_counts(const int64_t *counts,
+                                            int32_t levels,
+                                            const int64_t *shape,
+                                            int32_t rank,
+                                            struct recore_fractal_fit *fit);
 
 #ifdef __cplusplus
 }  // extern "C"

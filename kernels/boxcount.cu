@@ -213,3 +213,139 @@ extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_coarsen(BoxCoarsen
     words = new_words, height = new_height, depth = new_depth, frames = new_frames;
   }
 }
+
+// Boxes of any side: see src/boxcount/boxes.rs. In these kernels a thread takes a word at a time.
+
+namespace {
+
+__device__ __forceinline__ unsigned first_item() { return blockIdx.x * BOX_THREADS + threadIdx.x; }
+__device__ __forceinline__ unsigned all_threads() { return gridDim.x * BOX_THREADS; }
+
+// Called by whole warps. Most find the limit raised already, and spare the atomic.
+__device__ __forceinline__ void raise_to(uint32_t *limit, unsigned value) {
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+  }
+  if (threadIdx.x % WARP == 0 && value > __ldcg(limit)) atomicMax(limit, value);
+}
+
+__device__ __forceinline__ unsigned box_of(unsigned at, BoxCut cut) {
+  return (at + unsigned(cut.shift)) / unsigned(cut.side);
+}
+
+}  // namespace
+
+// Loads are aligned, so the 32 bytes of a word lie in two chunks or in three.
+extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_bits(BoxBits job) {
+  const size_t width = job.extents[0];
+  const unsigned words = ceil_div(width, WORD_BITS);
+  const uint8_t *const end = job.grid + job.rows * width;
+  unsigned bounds[8] = {};
+  follow_stream();
+  for (unsigned item = first_item(); item < job.rows * words; item += all_threads()) {
+    unsigned row = item;
+    const unsigned x = peel(row, words) * WORD_BITS;
+    const uint8_t *const start = job.grid + row * width + x;
+    const int skew = uintptr_t(start) % BOX_CHUNK, length = left_of(width, x, WORD_BITS);
+    uint64_t flags = 0;
+#pragma unroll
+    for (int at = 0; at < WORD_BITS + BOX_CHUNK; at += BOX_CHUNK) {
+      if (at >= skew + length) continue;
+      const uint8_t *const chunk = start - skew + at;
+      const bool is_inside = job.grid <= chunk && chunk + BOX_CHUNK <= end;
+      flags |= uint64_t(is_inside ? nonzero_bits(__ldg(reinterpret_cast<const uint4 *>(chunk)))
+                                  : nonzero_bits_within(chunk, job.grid, end))
+               << at;
+    }
+    const unsigned bits = unsigned(flags >> skew) & ~0u >> (WORD_BITS - length);
+    job.bits[job.first_row * words + item] = bits;
+    if (!bits) continue;
+    row += job.first_row;
+    const unsigned y = peel(row, job.extents[1]), z = peel(row, job.extents[2]);
+    const unsigned first[] = {x + __ffs(bits) - 1, y, z, row};
+    const unsigned last[] = {x + WORD_BITS - 1 - __clz(bits), y, z, row};
+#pragma unroll
+    for (int axis = 0; axis < 4; axis++) {
+      bounds[axis] = max(bounds[axis], ~first[axis]);
+      bounds[4 + axis] = max(bounds[4 + axis], last[axis] + 1);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 8; i++) raise_to(job.bounds + i, bounds[i]);
+}
+
+extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_outline(BoxOutline job) {
+  const unsigned words = ceil_div(job.extents[0], WORD_BITS);
+  const unsigned items = words * job.extents[1] * job.extents[2] * job.extents[3];
+  follow_stream();
+  for (unsigned item = first_item(); item < items; item += all_threads()) {
+    unsigned index = item, stride = words;
+    const unsigned own = job.from[item], x = peel(index, words);
+    const unsigned before = x > 0 ? job.from[item - 1] >> (WORD_BITS - 1) : 0;
+    const unsigned after = x + 1 < words ? job.from[item + 1] << (WORD_BITS - 1) : 0;
+    unsigned inner = (own << 1 | before) & (own >> 1 | after);
+#pragma unroll
+    for (unsigned axis = 1; axis < 4; axis++) {
+      if (axis >= job.rank) break;
+      const unsigned extent = job.extents[axis], at = peel(index, extent);
+      inner &= at > 0 && at + 1 < extent ? job.from[item - stride] & job.from[item + stride] : 0;
+      stride *= extent;
+    }
+    job.to[item] = own & ~inner;
+  }
+}
+
+// Threads share out the source, not the boxes, so that a few large boxes keep them all busy.
+extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_merge(BoxMerge job) {
+  const unsigned words = ceil_div(job.extents[0], WORD_BITS), height = job.extents[1];
+  const unsigned bands = ceil_div(height, BOX_MERGE_ROWS), side = job.y.side;
+  const unsigned items = words * bands * job.extents[2] * job.extents[3];
+  follow_stream();
+  for (unsigned item = first_item(); item < items; item += all_threads()) {
+    unsigned index = item;
+    const unsigned x = peel(index, words), y = peel(index, bands) * BOX_MERGE_ROWS;
+    const uint32_t *const from = job.from + (index * height + y) * words + x;
+    const unsigned z = peel(index, job.extents[2]), box_y = box_of(y, job.y);
+    const size_t plane = box_of(index, job.t) * job.boxes[2] + box_of(z, job.z);
+    uint32_t *to = job.to + (plane * job.boxes[1] + box_y) * words + x;
+    unsigned rows[BOX_MERGE_ROWS];
+#pragma unroll
+    for (unsigned row = 0; row < BOX_MERGE_ROWS; row++) {
+      rows[row] = y + row < height ? from[row * words] : 0;
+    }
+    unsigned merged = 0, within = y + unsigned(job.y.shift) - box_y * side;
+#pragma unroll
+    for (unsigned row = 0; row < BOX_MERGE_ROWS; row++) {
+      merged |= rows[row];
+      if (++within < side && row + 1 < BOX_MERGE_ROWS) continue;
+      if (merged) atomicOr(to, merged);
+      merged = within = 0, to += words;
+    }
+  }
+}
+
+// A box that spans several words is counted in the first where it holds a bit.
+extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_tally(BoxTally job) {
+  const unsigned side = job.cut.side;
+  unsigned long long boxes = 0;
+  follow_stream();
+  for (unsigned item = first_item(); item < job.items; item += all_threads()) {
+    const unsigned bits = job.bits[item];
+    if (!bits) continue;
+    const unsigned x = item % job.words * WORD_BITS;
+    const unsigned within = (x + unsigned(job.cut.shift)) % side, rest = side - 1 - within;
+    const unsigned lasts = (rest < WORD_BITS ? job.multiples << rest : 0) | 1u << (WORD_BITS - 1);
+    // Adding ones to a box's other bits carries into its last exactly if any of them is set.
+    const unsigned occupied = (((bits & ~lasts) + ~lasts) | bits) & lasts;
+    boxes += __popc(occupied);
+    if (!(occupied & lasts & -lasts)) continue;
+    const uint32_t *earlier = job.bits + item;
+    for (int left = min(within, x); left > 0; left -= WORD_BITS) {
+      if (*--earlier >> max(WORD_BITS - left, 0)) {
+        boxes--;
+        break;
+      }
+    }
+  }
+  add_to_total(job.count, boxes);
+}

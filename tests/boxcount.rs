@@ -10,7 +10,7 @@ use recore::ffi::boxcount::*;
 use recore::ffi::common::{recore_progress, recore_status};
 use recore::ffi::legacy::fastbc::{CudaBC2D, CudaBC3D, CudaBC4D};
 use testkit::device::Stream;
-use testkit::reference::boxcount::{box_counts, coordinates};
+use testkit::reference::boxcount::{box_counts, coordinates, least_count, voxels};
 use testkit::{Array, Memory, Side, assert_ok, assert_refused, for_all, last_error, noise};
 
 testkit::tests! {
@@ -19,6 +19,9 @@ testkit::tests! {
         long_and_large_grids_match_the_reference,
         every_byte_but_zero_is_set,
         known_shapes_have_their_dimension,
+        any_boxes_match_the_reference,
+        large_grids_match_the_reference_with_any_boxes,
+        the_canvas_does_not_change_a_dimension,
         the_callback_can_cancel,
     ],
     in_place: [the_original_functions_write_nn_entries],
@@ -32,6 +35,7 @@ testkit::tests! {
     ],
     gpu_only: [
         slabs_give_the_counts_of_the_whole,
+        slabs_give_the_counts_of_any_boxes,
         a_limit_too_low_says_what_is_needed,
         every_kind_of_memory_serves_on_a_stream,
     ],
@@ -157,6 +161,78 @@ fn known_shapes_have_their_dimension(side: Side) {
     assert!((rectangle.dimension - 2.0).abs() < 0.02, "{rectangle:?}");
 }
 
+/// Holds `options` with these `sides` to the reference.
+fn check_boxes(
+    grid: &[u8],
+    at: *const u8,
+    shape: &[usize],
+    sides: &[usize],
+    options: recore_box_options,
+) {
+    let listed = extents(sides);
+    let options =
+        recore_box_options { sides: listed.as_ptr(), side_count: sides.len() as i32, ..options };
+    let set = voxels(grid, shape, options.outline != 0);
+    let want =
+        |&side| least_count(&set, shape.len(), side, options.offsets as usize, options.crop == 1);
+    let got = try_count(at, shape, sides.len(), &options);
+    assert_eq!(got, Ok(sides.iter().map(want).collect()), "{shape:?}, {sides:?}");
+}
+
+/// Clear for the first fifth of each axis.
+fn framed_grid(shape: &[usize], fill: f32, seed: u64) -> Vec<u8> {
+    let is_inside = |at: [usize; 4]| shape.iter().zip(at).all(|(extent, at)| at >= extent / 5);
+    let bytes = coordinates(shape).zip(random_grid(shape, fill, seed));
+    bytes.map(|(at, byte)| if is_inside(at) { byte } else { 0 }).collect()
+}
+
+fn any_boxes_match_the_reference(side: Side) {
+    let box_side = prop_oneof![1..9_usize, 1..150_usize, select(vec![32, 64, 128, 1 << 60])];
+    let sides = prop_oneof![vec(box_side, 1..4), Just(vec![1, 2, 4, 12, 12, 36])];
+    let grids = (any_shape(), select(vec![0.0, 0.002, 0.05, 0.95]), 0..16_usize, 0..99_u64);
+    let cases = (grids, sides, 1..4, 0..2, 0..2);
+    for_all(150, cases, |((shape, fill, skew, seed), sides, offsets, outline, crop)| {
+        let grid = framed_grid(&shape, fill, seed);
+        let array = side.array(&[vec![1; skew], grid.clone()].concat());
+        let offsets = if grid.len() < 5000 { offsets } else { 1 };
+        let options = recore_box_options { offsets, outline, crop, ..options(side) };
+        check_boxes(&grid, array.ptr().wrapping_add(skew), &shape, &sides, options);
+        side.assert_ran();
+    });
+}
+
+fn large_grids_match_the_reference_with_any_boxes(side: Side) {
+    let shapes: [&[usize]; 4] = [&[100_003, 1], &[3, 40_001], &[2049, 1031], &[33, 35, 37, 19]];
+    for shape in shapes {
+        let grid = framed_grid(shape, 0.002, 1);
+        let options = recore_box_options { outline: 1, crop: 1, ..options(side) };
+        check_boxes(&grid, side.array(&grid).ptr(), shape, &[1, 2, 6, 7, 700], options);
+    }
+}
+
+fn the_canvas_does_not_change_a_dimension(side: Side) {
+    let near = |want: f64, allowed: f64, fit: recore_fractal_fit| {
+        assert!((fit.dimension - want).abs() < allowed, "{fit:?} is not of dimension {want}");
+    };
+    near(2.0, 1e-9, dimension(side, &[300, 200], |[x, y, ..]| (7..136).contains(&x) && y > 150));
+    near(3.0, 1e-9, dimension(side, &[50; 3], |[x, y, z, _]| x > 2 && y > 12 && z > 30));
+    near(2.0, 1e-9, dimension(side, &[50; 3], |[x, y, z, _]| x > 2 && y == 12 && z > 4));
+    near(1.0, 1e-9, dimension(side, &[333, 310], |[x, y, ..]| x == y + 32));
+    near(1.0, 0.02, dimension(side, &[701, 30], |[x, y, ..]| y == 5 + x / 80));
+    let triangle = |[x, y, ..]: [usize; 4]| x >= 44 && y >= 3 && (x - 44) & (y - 3) == 0;
+    near(3_f64.log2(), 1e-9, dimension(side, &[300, 259], triangle));
+}
+
+fn slabs_give_the_counts_of_any_boxes() {
+    let shapes: [&[usize]; 2] = [&[301, 203], &[125, 5, 6, 29]];
+    for shape in shapes {
+        let (grid, gpu) = (framed_grid(shape, 0.02, 4), options(Side::Gpu));
+        let device_memory_limit = grid.len() as i64 / 2;
+        let options = recore_box_options { device_memory_limit, crop: 1, ..gpu };
+        check_boxes(&grid, grid.as_ptr(), shape, &[1, 2, 5], options);
+    }
+}
+
 fn the_callback_can_cancel(side: Side) {
     extern "C" fn cancel(_: f64, _: *mut c_void) -> i32 {
         1
@@ -248,6 +324,14 @@ fn bad_arguments_are_refused() {
     refused(grid, &[4, 4], 0, good, "levels is 0");
     refused(grid, &[4, 4], 64, good, "levels is 64");
     refused(grid, &[4, 4], 3, recore_box_options { size: 0, ..good }, "size of options");
+    refused(grid, &[4, 4], 3, recore_box_options { offsets: 0, ..good }, "offsets is 0");
+    refused(grid, &[4, 4], 3, recore_box_options { crop: 2, ..good }, "crop is 2");
+    refused(grid, &[4, 4], 3, recore_box_options { side_count: 3, ..good }, "sides is null");
+    let sides = [100, 0];
+    let listed = recore_box_options { sides: sides.as_ptr(), side_count: 1, ..good };
+    refused(grid, &[4, 4], 3, listed, "side_count is 1");
+    refused(grid, &[4, 4], 2, recore_box_options { side_count: 2, ..listed }, "sides is 0");
+    refused(grid, &[2; 4], 1, recore_box_options { offsets: 64, ..listed }, "ways to lay");
     let negative = recore_box_options { device_memory_limit: -1, ..good };
     refused(grid, &[4, 4], 3, negative, "device_memory_limit is -1");
     // SAFETY: each call is refused before it follows a bad pointer.

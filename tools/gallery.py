@@ -96,6 +96,21 @@ def box_counting() -> Figure:
     return figure
 
 
+def box_choices() -> Figure:
+    blobs = np.pad(data.binary_blobs(400, 0.2, volume_fraction=0.4, rng=3), (70, 30))
+    outline = blobs & ~morphology.isotropic_erosion(blobs, 3)
+    figure = side_by_side({"An object": blobs, "outline=True": outline}, columns=3)
+    axes = figure.add_subplot(1, 3, 3)
+    sides = [1, 2, 3, 5, 7, 10, 14, 20]
+    for name, is_outline in ("Object", False), ("Outline", True):
+        counts = recore.box_count(blobs, sides=sides, offsets=4, outline=is_outline).counts
+        dimension = recore.fit_box_counts(counts, sides=sides).dimension
+        axes.loglog(sides, counts, "o-", markersize=4, label=f"{name}: {dimension:.2f}")
+    axes.legend()
+    axes.set(title="sides=[1, 2, 3, 5, ...], offsets=4", xlabel="Box side", ylabel="Least count")
+    return figure
+
+
 def before_and_after(clean: Any, panels: Panels) -> Figure:
     return side_by_side(scored(clean, panels))
 
@@ -130,7 +145,7 @@ def save(figure: Figure, path: Path, colours: int) -> None:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for make in denoising, regularisers, despeckling, blending, box_counting:
+    for make in denoising, regularisers, despeckling, blending, box_counting, box_choices:
         path = folder / f"{make.__name__.replace('_', '-')}.png"
         save(make(), path, 64 if make is regularisers else 256)
 

@@ -10,6 +10,12 @@ cdef extern from "recore.h" nogil:
 
   const int32_t RECORE_BOX_MAX_LEVELS # = 63
 
+  const int32_t RECORE_BOX_MAX_SIDES # = 65536
+
+  const int32_t RECORE_BOX_MAX_OFFSETS # = 64
+
+  const int32_t RECORE_BOX_CROP_AUTO # = -1
+
   ctypedef enum recore_status:
     RECORE_OK # = 0,
     RECORE_INVALID_ARGUMENT # = 1,
@@ -250,6 +256,11 @@ cdef extern from "recore.h" nogil:
     recore_placement placement;
     recore_progress progress;
     int64_t device_memory_limit;
+    const int64_t *sides;
+    int32_t side_count;
+    int32_t offsets;
+    int32_t outline;
+    int32_t crop;
 
   ctypedef struct recore_fractal_fit:
     double dimension;
@@ -538,3 +549,14 @@ cdef extern from "recore.h" nogil:
                                       int64_t min_side,
                                       int64_t max_side,
                                       recore_fractal_fit *fit);
+
+  recore_status recore_fit_box_sides(const int64_t *counts,
+                                     const int64_t *sides,
+                                     int32_t side_count,
+                                     recore_fractal_fit *fit);
+
+  recore_status recore_fit_object_counts(const int64_t *counts,
+                                         int32_t levels,
+                                         const int64_t *shape,
+                                         int32_t rank,
+                                         recore_fractal_fit *fit);

@@ -4,8 +4,10 @@ pub const BOX_THREADS: u32 = 256;
 /// A thread packs this many bytes of each of `BOX_PACK_ROWS` rows at a time.
 pub const BOX_CHUNK: u32 = 16;
 pub const BOX_PACK_ROWS: u32 = 8;
+/// A thread merges one word of so many rows at a time.
+pub const BOX_MERGE_ROWS: u32 = 8;
 
-/// In both structs, `extents` has x first, and rows of bits are padded with zeros to whole words.
+/// In all structs, `extents` has x first, and rows of bits are padded with zeros to whole words.
 #[repr(C)]
 pub struct BoxPack {
     pub grid: *const u8,
@@ -32,9 +34,65 @@ pub struct BoxCoarsen {
     pub levels: u32,
 }
 
+/// Along one axis, voxel `i` lies in box `(i + shift) / side`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct BoxCut {
+    pub side: usize,
+    pub shift: usize,
+}
+
+#[repr(C)]
+pub struct BoxBits {
+    /// A slab of `rows` rows. All else is of the whole grid.
+    pub grid: *const u8,
+    pub extents: [usize; 4],
+    pub bits: *mut u32,
+    /// Eight maxima: the complement of the object's start along each axis, and then its ends.
+    pub bounds: *mut u32,
+    pub first_row: u32,
+    pub rows: u32,
+}
+
+#[repr(C)]
+pub struct BoxOutline {
+    pub from: *const u32,
+    pub extents: [usize; 4],
+    pub to: *mut u32,
+    pub rank: usize,
+}
+
+#[repr(C)]
+pub struct BoxMerge {
+    pub from: *const u32,
+    pub extents: [usize; 4],
+    /// Starts as zeros, and has the extents `boxes`.
+    pub to: *mut u32,
+    pub boxes: [usize; 4],
+    pub y: BoxCut,
+    pub z: BoxCut,
+    pub t: BoxCut,
+}
+
+#[repr(C)]
+pub struct BoxTally {
+    pub bits: *const u32,
+    pub count: *mut u64,
+    pub cut: BoxCut,
+    /// Has the bits 0, side, 2 * side, ...
+    pub multiples: u32,
+    /// Those of a row, and of all rows.
+    pub words: u32,
+    pub items: u32,
+}
+
 kernels! {
     file boxcount;
     fn box_pack[_2d _3d _4d](BoxPack);
     fn box_pack_skewed[_2d _3d _4d](BoxPack);
     fn box_coarsen(BoxCoarsen);
+    fn box_bits(BoxBits);
+    fn box_outline(BoxOutline);
+    fn box_merge(BoxMerge);
+    fn box_tally(BoxTally);
 }

@@ -22,8 +22,8 @@ const SHORTEST_RUN: usize = 16 << 10;
 const PREFETCH_DISTANCE: usize = 2 << 10;
 
 /// Rows of bits are padded with zeros to whole words.
-type Word = u64;
-const WORD_BITS: usize = Word::BITS as usize;
+pub type Word = u64;
+pub const WORD_BITS: usize = Word::BITS as usize;
 
 /// At least `shape.levels()` counts.
 pub fn count(grid: &[u8], shape: Shape, progress: &Progress) -> Result<Vec<u64>> {
@@ -119,14 +119,14 @@ impl Pass<'_> {
     }
 }
 
-fn words_per_row(shape: Shape) -> usize {
+pub fn words_per_row(shape: Shape) -> usize {
     shape.width().div_ceil(WORD_BITS)
 }
 
 /// ORs each two rows of bytes into one row of `merged`, and counts the set ones. `bytes` runs on to
 /// the end of the grid, so that a row's last few can be loaded like the rest.
 #[inline(always)]
-fn merge_bytes<S: Simd>(
+pub fn merge_bytes<S: Simd>(
     simd: S,
     bytes: &[u8],
     width: usize,

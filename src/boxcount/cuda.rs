@@ -74,7 +74,7 @@ fn pack(
     gpu.launch(kernel, grid_for(gpu, kernel, items)?, &arguments)
 }
 
-fn grid_for<Job>(gpu: &Gpu, kernel: Kernel<Job>, items: usize) -> Result<Grid> {
+pub fn grid_for<Job>(gpu: &Gpu, kernel: Kernel<Job>, items: usize) -> Result<Grid> {
     let wave = gpu.multiprocessors() * gpu.resident_blocks(kernel, BOX_THREADS, 0)?;
     Ok(Grid::new(plan::blocks(items, wave, gpu.tuning().box_waves), BOX_THREADS))
 }

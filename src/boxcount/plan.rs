@@ -33,10 +33,7 @@ impl Plan {
         let (layer_bytes, limit) = (shape.voxels() / layers, limit.unwrap_or(usize::MAX));
         let kept = (words[0] + words[1]) * size_of::<u32>() + levels * size_of::<u64>();
         let least = kept + if is_resident { 0 } else { layers.min(2) * layer_bytes };
-        if limit < least {
-            let message = format!("device_memory_limit is {limit}, but {least} bytes are needed");
-            return Err(Error::new(Kind::OutOfMemory, message));
-        }
+        check_limit(limit, least)?;
         let fitting = (limit - kept).min(SLAB_BYTES) / layer_bytes;
         let thickness = if is_resident { layers } else { (fitting & !1).max(2) };
         Ok(Self { shape, levels, words, layers, layer_bytes, thickness })
@@ -54,6 +51,33 @@ impl Plan {
         self.thickness = ((before / 2) & !1).max(2);
         self.thickness < before
     }
+}
+
+/// How many rows are sent at a time for boxes of any side, which have `lattices` counts.
+pub fn rows_per_slab(
+    shape: Shape,
+    lattices: usize,
+    is_resident: bool,
+    limit: Option<usize>,
+) -> Result<usize> {
+    if words(shape).max(shape.width()) > MAX_INDEX {
+        return Err(too_large());
+    }
+    // The grid's bits, the rows of two lattices, and the bounds. Each slab is freed before those.
+    let bits = words(shape) * size_of::<u32>();
+    let counts = (lattices + 4) * size_of::<u64>();
+    let (row, limit) = (if is_resident { 0 } else { shape.width() }, limit.unwrap_or(usize::MAX));
+    check_limit(limit, bits + counts + row.max(2 * bits))?;
+    let room = (limit - bits - counts).min(SLAB_BYTES);
+    Ok(room.checked_div(row).map_or(shape.rows(), |rows| rows.max(1)))
+}
+
+fn check_limit(limit: usize, least: usize) -> Result<()> {
+    if limit < least {
+        let message = format!("device_memory_limit is {limit}, but {least} bytes are needed");
+        return Err(Error::new(Kind::OutOfMemory, message));
+    }
+    Ok(())
 }
 
 /// The threads' work in packing a slab to bits. See [`super::abi::BoxPack`].

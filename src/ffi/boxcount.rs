@@ -7,11 +7,17 @@ use super::guard::guard;
 use super::options::{self, Options};
 use crate::array::{Input, Output};
 use crate::backend::Placement;
-use crate::boxcount::{self, Fit, Settings, Shape, Sides};
+use crate::boxcount::{self, Boxes, Fit, Settings, Shape, Sides};
 use crate::error::Result;
 
 /// Box sides are powers of two that fit an `int64_t`, so there are no more levels than this.
 pub const RECORE_BOX_MAX_LEVELS: i32 = 63;
+/// The most sides that a list may have.
+pub const RECORE_BOX_MAX_SIDES: i32 = 65536;
+/// The most offsets along each axis.
+pub const RECORE_BOX_MAX_OFFSETS: i32 = 64;
+/// For `crop`: a fit crops unless it is given `min_side` or `max_side`, and a count does not.
+pub const RECORE_BOX_CROP_AUTO: i32 = -1;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -23,6 +29,18 @@ pub struct recore_box_options {
     /// The most device memory that the job may take, in bytes. A host grid passes through the GPU in
     /// slabs that keep to it. Default: 0, for no limit.
     pub device_memory_limit: i64,
+    /// `side_count` box sides of 1 or more, in host memory. Default: null, for 1, 2, 4, ...
+    pub sides: *const i64,
+    pub side_count: i32,
+    /// Lays the boxes at so many evenly spaced offsets along each axis, in every combination, and
+    /// keeps the least count of each side. Default: 1.
+    pub offsets: i32,
+    /// If not 0, counts only the outline or surface: the set voxels that share a face with an unset
+    /// one or with the outside. Default: 0.
+    pub outline: i32,
+    /// 1 starts the boxes at the corner of the object's bounding box, and 0 at the grid's origin.
+    /// Default: `RECORE_BOX_CROP_AUTO`.
+    pub crop: i32,
 }
 
 impl Default for recore_box_options {
@@ -32,6 +50,11 @@ impl Default for recore_box_options {
             placement: recore_placement::default(),
             progress: recore_progress::default(),
             device_memory_limit: 0,
+            sides: std::ptr::null(),
+            side_count: 0,
+            offsets: 1,
+            outline: 0,
+            crop: RECORE_BOX_CROP_AUTO,
         }
     }
 }
@@ -85,9 +108,11 @@ pub unsafe extern "C" fn recore_box_levels(shape: *const i64, rank: i32) -> i32 
 ///
 /// `shape` is in host memory and holds `rank` extents, 2 to 4 of them, the width first. `levels` is
 /// any number from 1 to `RECORE_BOX_MAX_LEVELS`; `recore_box_levels` gives the usual one.
+/// With `sides` in the options, `counts[i]` is for `sides[i]`, and `levels` must be `side_count`.
 /// The call waits for its result, also on device memory.
 ///
-/// Where a grid is cut at multiples of 2^i, the `counts[i]` of its parts add up to its own.
+/// Where a grid is cut at multiples of 2^i, the `counts[i]` of its parts add up to its own,
+/// given the default boxes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn recore_box_count(
     grid: *const u8,
@@ -99,18 +124,29 @@ pub unsafe extern "C" fn recore_box_count(
 ) -> recore_status {
     guard("recore_box_count", || {
         // SAFETY: the caller keeps the rules in recore.h.
-        let ((grid, shape), output, settings) = unsafe {
-            let output = Output::new("counts", counts, &[checked_levels(levels)?])?;
-            (checked_grid(grid, shape, rank)?, output, settings(options)?)
+        let ((grid, shape), output, (settings, boxes)) = unsafe {
+            let (settings, boxes) = settings(options, false)?;
+            let listed = boxes.sides.len();
+            require!(
+                listed == 0 || levels == listed as i32,
+                "levels is {levels}, but side_count is {listed}"
+            );
+            let len = if listed > 0 { listed } else { checked_levels(levels)? };
+            let output = Output::new("counts", counts, &[len])?;
+            (checked_grid(grid, shape, rank)?, output, (settings, boxes))
         };
-        let mut counts = boxcount::count(&grid, shape, &settings)?;
+        let mut counts = boxcount::counts(&grid, shape, boxes, output.len(), &settings)?;
         // Every larger box covers the grid too.
         counts.resize(output.len(), counts[counts.len() - 1]);
         settings.placement.store(bytemuck::cast_slice(&counts), &output)
     })
 }
 
-/// Counts boxes as `recore_box_count` does, and fits the counts as `recore_fit_box_counts` does.
+/// Counts boxes as `recore_box_count` does, and fits the counts.
+///
+/// By default it measures the object in its bounding box, as `recore_fit_object_counts` does, so
+/// that the result is the same wherever it lies. With `min_side`, `max_side` or a `crop` of 0, the
+/// fit is that of `recore_fit_box_counts`. Of `sides` in the options, all within the range are fitted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn recore_fractal_dimension(
     grid: *const u8,
@@ -123,11 +159,12 @@ pub unsafe extern "C" fn recore_fractal_dimension(
 ) -> recore_status {
     guard("recore_fractal_dimension", || {
         // SAFETY: the caller keeps the rules in recore.h.
-        let ((grid, shape), output, settings) = unsafe {
-            (checked_grid(grid, shape, rank)?, Output::new("fit", fit, &[])?, settings(options)?)
+        let ((grid, shape), output, (settings, boxes)) = unsafe {
+            let (grid, output) = (checked_grid(grid, shape, rank)?, Output::new("fit", fit, &[])?);
+            (grid, output, settings(options, min_side == 0 && max_side == 0)?)
         };
-        let levels = sides(min_side, max_side)?.among(shape.levels())?;
-        let fit = Fit::new(&boxcount::count(&grid, shape, &settings)?, levels)?;
+        let range = (min_side != 0 || max_side != 0).then(|| sides(min_side, max_side));
+        let fit = boxcount::dimension(&grid, shape, boxes, range.transpose()?, &settings)?;
         settings.placement.store(&[fit.into()], &output)
     })
 }
@@ -149,34 +186,108 @@ pub unsafe extern "C" fn recore_fit_box_counts(
     guard("recore_fit_box_counts", || {
         // SAFETY: the caller keeps the rules in recore.h.
         let (counts, output) = unsafe {
-            (sizes("counts", counts, checked_levels(levels)?, 0)?, Output::new("fit", fit, &[])?)
+            (checked_counts(counts, checked_levels(levels)?)?, Output::new("fit", fit, &[])?)
         };
-        let counts: Vec<u64> = counts.into_iter().map(|count| count as u64).collect();
-        let fit = Fit::new(&counts, sides(min_side, max_side)?.among(counts.len())?)?;
+        let fit = Fit::of_levels(&counts, sides(min_side, max_side)?.among(counts.len())?)?;
         Placement::default().store(&[fit.into()], &output)
     })
 }
 
+/// Fits a line to all `side_count` of `counts`, which are for `sides`. Both are in host memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_fit_box_sides(
+    counts: *const i64,
+    sides: *const i64,
+    side_count: i32,
+    fit: *mut recore_fractal_fit,
+) -> recore_status {
+    // SAFETY: the caller keeps the rules in recore.h.
+    guard("recore_fit_box_sides", || unsafe {
+        let (sides, output) = (listed_sides(sides, side_count)?, Output::new("fit", fit, &[])?);
+        let fit = Fit::of_sides(&checked_counts(counts, sides.len())?, &sides)?;
+        Placement::default().store(&[fit.into()], &output)
+    })
+}
+
+/// Fits a line to the `counts` of an object's bounding box, which has `shape`. They are in host
+/// memory, and have the sides 1, 2, 4, ...
+///
+/// The sides up to an eighth of the shortest extent above 1 take part, and at least three. The
+/// counts are corrected for the boxes that stick out, so that any filled rectangle gives 2.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn recore_fit_object_counts(
+    counts: *const i64,
+    levels: i32,
+    shape: *const i64,
+    rank: i32,
+    fit: *mut recore_fractal_fit,
+) -> recore_status {
+    // SAFETY: the caller keeps the rules in recore.h.
+    guard("recore_fit_object_counts", || unsafe {
+        let counts = checked_counts(counts, checked_levels(levels)?)?;
+        let (extents, output) = (extents(shape, rank)?, Output::new("fit", fit, &[])?);
+        Placement::default().store(&[Fit::of_object(&counts, &extents)?.into()], &output)
+    })
+}
+
 impl From<Fit> for recore_fractal_fit {
-    fn from(Fit { dimension, intercept, r_squared, standard_error, levels }: Fit) -> Self {
-        let (min_side, max_side) = (1 << levels.start(), 1 << levels.end());
+    fn from(Fit { dimension, intercept, r_squared, standard_error, sides }: Fit) -> Self {
+        let (min_side, max_side) = (*sides.start() as i64, *sides.end() as i64);
         Self { dimension, intercept, r_squared, standard_error, min_side, max_side }
     }
 }
 
 /// # Safety
 /// `options` is as the rules in recore.h say.
-unsafe fn settings(options: *const recore_box_options) -> Result<Settings> {
+unsafe fn settings(
+    options: *const recore_box_options,
+    crops_by_default: bool,
+) -> Result<(Settings, Boxes)> {
     // SAFETY: passed on to our caller.
     unsafe {
         let options = options::read(options)?;
+        let recore_box_options { sides, side_count, offsets, outline, crop, .. } = options;
         let limit = at_least(0, "device_memory_limit", options.device_memory_limit)?;
-        Ok(Settings {
+        require!(
+            (1..=RECORE_BOX_MAX_OFFSETS).contains(&offsets),
+            "offsets is {offsets}, but must be from 1 to {RECORE_BOX_MAX_OFFSETS}"
+        );
+        require!(
+            (RECORE_BOX_CROP_AUTO..=1).contains(&crop),
+            "crop is {crop}, but must be -1, 0 or 1"
+        );
+        let is_listed = !sides.is_null() || side_count != 0;
+        let boxes = Boxes {
+            sides: if is_listed { listed_sides(sides, side_count)? } else { Vec::new() },
+            offsets: offsets as usize,
+            outline: outline != 0,
+            crop: if crop == RECORE_BOX_CROP_AUTO { crops_by_default } else { crop == 1 },
+        };
+        let settings = Settings {
             placement: options.placement.checked()?,
             progress: options.progress.checked(),
             device_memory_limit: (limit > 0).then_some(limit),
-        })
+        };
+        Ok((settings, boxes))
     }
+}
+
+/// # Safety
+/// Unless null, `sides` points to `count` values.
+unsafe fn listed_sides(sides: *const i64, count: i32) -> Result<Vec<usize>> {
+    require!(
+        (1..=RECORE_BOX_MAX_SIDES).contains(&count),
+        "side_count is {count}, but must be from 1 to {RECORE_BOX_MAX_SIDES}"
+    );
+    // SAFETY: passed on to our caller.
+    unsafe { sizes("sides", sides, count as usize, 1) }
+}
+
+/// # Safety
+/// Unless null, `counts` points to `len` values.
+unsafe fn checked_counts(counts: *const i64, len: usize) -> Result<Vec<u64>> {
+    // SAFETY: passed on to our caller.
+    Ok(unsafe { sizes("counts", counts, len, 0) }?.into_iter().map(|count| count as u64).collect())
 }
 
 /// # Safety

@@ -8,7 +8,8 @@ more ways to denoise.
 
 from . import regularisers as regularisers
 from ._blend import poisson_blend
-from ._boxcount import BoxCounts, FractalFit, box_count, fit_box_counts, fractal_dimension
+from ._box_fit import FractalFit, fit_box_counts
+from ._boxcount import BoxCounts, box_count, fractal_dimension
 from ._errors import RecoreError
 from ._runtime import VERSION as _VERSION
 from ._runtime import (

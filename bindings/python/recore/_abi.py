@@ -125,7 +125,14 @@ class SRADOptions(Options):
 
 
 class BoxOptions(Options):
-    _fields_ = [("device_memory_limit", c_int64)]
+    _fields_ = [
+        ("device_memory_limit", c_int64),
+        ("sides", POINTER(c_int64)),
+        ("side_count", c_int32),
+        ("offsets", c_int32),
+        ("outline", c_int32),
+        ("crop", c_int32),
+    ]
 
 
 class Fit(ctypes.Structure):
@@ -171,6 +178,15 @@ library.recore_resize.argtypes = (*_IMAGES, c_int64, c_int64, POINTER(Options))
 library.recore_poisson_blend.argtypes = (*_IMAGES, *_IMAGES, c_int32, POINTER(BlendOptions))
 library.recore_srad.argtypes = (*_IMAGES, POINTER(SRADOptions))
 library.recore_box_count.argtypes = (*_GRID, c_void_p, c_int32, POINTER(BoxOptions))
+library.recore_fractal_dimension.argtypes = (
+    *_GRID,
+    c_int64,
+    c_int64,
+    c_void_p,
+    POINTER(BoxOptions),
+)
+library.recore_fit_box_sides.argtypes = (c_void_p, c_void_p, c_int32, POINTER(Fit))
+library.recore_fit_object_counts.argtypes = (c_void_p, c_int32, c_void_p, c_int32, POINTER(Fit))
 library.recore_fit_box_counts.argtypes = (c_void_p, c_int32, c_int64, c_int64, POINTER(Fit))
 
 

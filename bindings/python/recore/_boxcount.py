@@ -1,46 +1,52 @@
 """Box counting and the fractal dimension."""
 
-from ctypes import c_int64
-from functools import partial
+from collections.abc import Sequence
+from ctypes import POINTER, byref, c_int64
+from functools import partial, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _abi
-from ._errors import check, integer, refuse_with_dask
+from ._box_fit import (
+    FractalFit,
+    as_tuple,
+    fit_box_counts,
+    fit_object,
+    listed_sides,
+    side_range,
+    stacked,
+)
+from ._errors import integer, refuse_with_dask
 from ._job import Backend, Job, Progress, Run, new_options
-from ._kinds import NUMPY, Array, Shape, admit, is_dask, require_finite
-from ._layout import admit_out, layout_of
-from ._mistakes import warn_of_palettes
+from ._kinds import Array, Kind, Shape, admit, is_dask, require_finite
+from ._layout import Layout, admit_out, axis_index, layout_of, squeezed
+from ._mistakes import warn_of_palettes, warn_of_unthresholded
 from ._pytorch import never_compiled
 
 _JOB = Job("box_count", {"grid": "image"})
+_MAX_OFFSETS = 64
+_RGBA = 4
+_EMPTY = "the grid is empty, so it has no dimension"
 
 
 class BoxCounts(NamedTuple):
     """The result of `box_count`: two int64 arrays of the image's kind."""
 
     sides: Array
-    """1, 2, 4, ... up to the first box that covers the image."""
+    """Those that were asked for, or 1, 2, 4, ... up to the first box that covers the image."""
     counts: Array
     """The occupied boxes of each side. With a batch axis, a row for each image."""
 
 
-class FractalFit(NamedTuple):
-    """The least-squares line ``ln(count) = intercept + dimension * ln(1 / side)``.
+class _Boxes(NamedTuple):
+    """Which boxes to count. Without `sides`, they are the powers of two."""
 
-    With a batch axis, the first four fields are NumPy arrays over it.
-    """
-
-    dimension: Any
-    intercept: Any
-    r_squared: Any
-    standard_error: Any
-    """That of `dimension`."""
-    min_side: int
-    """The smallest box side that was fitted."""
-    max_side: int
-    """The largest box side that was fitted."""
+    sides: Array | None = None
+    offsets: int = 1
+    outline: bool = False
+    crop: bool = False
 
 
 @never_compiled
@@ -54,6 +60,11 @@ def box_count(
     backend: Backend = "auto",
     device: int | None = None,
     device_memory_limit: int | None = None,
+    sides: Sequence[int] | None = None,
+    offsets: int = 1,
+    outline: bool = False,
+    crop: bool = False,
+    channel_axis: int | None = None,
 ) -> BoxCounts:
     """Count the boxes of side 1, 2, 4, ... that hold a pixel other than 0.
 
@@ -62,13 +73,28 @@ def box_count(
     Parameters
     ----------
     image : NumPy, CuPy, PyTorch or Dask array
-        Up to four spatial axes that are longer than 1. Threshold a grey image first.
+        Up to four spatial axes that are longer than 1. Threshold a grey image first, and invert
+        one that is black on white: ``image < 128`` does both.
     batch_axis : int, optional
         An axis along which the images are counted separately.
     out : array, optional
         Gets the counts: an int64 array of the image's kind.
     check_finite, progress, backend, device, device_memory_limit
         As for `tv_denoise`.
+    sides : sequence of int, optional
+        Any box sides, instead of the powers of two.
+    offsets : int
+        Lay the boxes at so many evenly spaced offsets along each axis, in every combination, and
+        keep the least count of each side. At most 64.
+    outline : bool
+        Count only the outline or surface: set pixels that share a face with an unset one, or
+        with the outside.
+    crop : bool
+        Start the boxes at the corner of the object's bounding box. A Dask array is read at once
+        to find it.
+    channel_axis : int, optional
+        The axis of a colour picture's channels. A pixel is set if any of them is. Four channels
+        are taken as RGBA, in which a pixel must have a colour and not be wholly transparent.
 
     Returns
     -------
@@ -84,29 +110,23 @@ def box_count(
         "device": device,
         "device_memory_limit": device_memory_limit,
     }
+    boxes = _Boxes(listed_sides(sides), integer("offsets", offsets, 1, _MAX_OFFSETS), outline, crop)
+    image, batch_axis = _admit_picture(image, batch_axis, channel_axis, check_finite, "box_count")
     if is_dask(image):
-        from . import _dask, _dask_boxes
-
         refuse_with_dask(out=out, progress=progress)
-        layout = _dask.layout_of(image, batch_axis, None, 4)
-        count = partial(_count_levels, batch_axis=0, check_finite=False, **settings)
-        sides = _box_sides(layout.image)
-        return BoxCounts(*_dask_boxes.box_count(image, layout, sides, count, check_finite))
+        return _count_lazily(image, batch_axis, boxes, check_finite, settings)
 
-    warn_of_palettes(image=image)
     kind, image = admit("image", image)
-    kind.refuse_capture("box_count")
     layout = layout_of("image", image.shape, batch_axis, None, 4)
-    sides = _box_sides(layout.image)
+    counted = _box_sides(layout.image) if boxes.sides is None else boxes.sides
     if out is not None:
-        writable = admit_out(kind, out, (*layout.batch, len(sides)))
+        writable = admit_out(kind, out, (*layout.batch, len(counted)))
         if kind.dtype_name(writable) != "int64":
             raise TypeError(f"out has dtype {out.dtype}, but must be int64")
-    settings |= {"batch_axis": batch_axis, "check_finite": check_finite, "progress": progress}
-    counts = _count_levels(image, len(sides), **settings)
+    counts = _count(image, len(counted), batch_axis, boxes, check_finite, progress, settings)
     if out is not None:
         kind.copy(counts, writable)
-    return BoxCounts(kind.from_numpy(sides), counts if out is None else out)
+    return BoxCounts(kind.from_numpy(counted), counts if out is None else out)
 
 
 @never_compiled
@@ -121,17 +141,30 @@ def fractal_dimension(
     backend: Backend = "auto",
     device: int | None = None,
     device_memory_limit: int | None = None,
+    sides: Sequence[int] | None = None,
+    offsets: int = 1,
+    outline: bool = False,
+    crop: bool | None = None,
+    channel_axis: int | None = None,
 ) -> FractalFit:
     """Estimate the box-counting dimension of the pixels other than 0.
+
+    By default the object is measured in its bounding box, so the result is the same wherever it
+    lies. The sides go up to an eighth of that box's shortest extent, and the counts are corrected
+    for boxes that stick out of it.
 
     Parameters
     ----------
     image : NumPy, CuPy, PyTorch or Dask array
         As for `box_count`. A Dask array is computed at once.
     min_side, max_side : int, optional
-        As for `fit_box_counts`.
+        As for `fit_box_counts`. With either, the counts are fitted as they are.
     batch_axis, check_finite, progress, backend, device, device_memory_limit
         As for `box_count`.
+    sides, offsets, outline, channel_axis
+        As for `box_count`. The counts of `sides` are fitted as they are.
+    crop : bool, optional
+        As for `box_count`. By default true, unless `min_side` or `max_side` is given.
 
     Returns
     -------
@@ -143,74 +176,70 @@ def fractal_dimension(
     >>> round(fractal_dimension(row & column == 0).dimension, 3)  # Sierpinski's triangle
     1.585
     """
-    boxes = box_count(
-        image,
-        batch_axis=batch_axis,
-        check_finite=check_finite,
-        progress=progress,
-        backend=backend,
-        device=device,
-        device_memory_limit=device_memory_limit,
+    settings = {"backend": backend, "device": device, "device_memory_limit": device_memory_limit}
+    limits = side_range(min_side, max_side)
+    crop = not any(limits) if crop is None else crop
+    boxes = _Boxes(listed_sides(sides), integer("offsets", offsets, 1, _MAX_OFFSETS), outline, crop)
+    image, batch_axis = _admit_picture(
+        image, batch_axis, channel_axis, check_finite, "fractal_dimension"
     )
-    return fit_box_counts(boxes.counts, min_side=min_side, max_side=max_side)
+    if not is_dask(image):
+        return _fit(image, batch_axis, boxes, limits, check_finite, progress, settings)
+    refuse_with_dask(progress=progress)
+    if crop and boxes.sides is None and not any(limits):
+        return _fit_lazy_objects(image, batch_axis, boxes, check_finite, settings)
+    counts = _count_lazily(image, batch_axis, boxes, check_finite, settings).counts
+    return fit_box_counts(counts, min_side=min_side, max_side=max_side, sides=boxes.sides)
 
 
-@never_compiled
-def fit_box_counts(
-    counts: Array, *, min_side: int | None = None, max_side: int | None = None
-) -> FractalFit:
-    """Fit the fractal dimension to counts that `box_count` has made.
+def _admit_picture(
+    image: Array,
+    batch_axis: int | None,
+    channel_axis: int | None,
+    check_finite: bool | None,
+    job: str,
+) -> tuple[Array, int | None]:
+    """The image with its channels joined, and where its batch axis then is."""
+    kind = None
+    if is_dask(image):
+        from . import _dask
 
-    Parameters
-    ----------
-    counts : array of integers
-        The counts for the sides 1, 2, 4, ..., or a row of them for each image.
-    min_side, max_side : int, optional
-        The range of sides to fit, which must take in three or more. By default it starts at 1
-        and leaves out the three largest, where few and partial boxes bend the line.
-
-    Returns
-    -------
-    fit : FractalFit
-
-    Examples
-    --------
-    >>> fit_box_counts([64, 16, 4, 1]).dimension
-    2.0
-    """
-    kind, counts = admit("counts", counts.compute() if is_dask(counts) else counts)
-    kind.refuse_capture("fit_box_counts")
-    if kind.category(counts) == "f" or counts.ndim not in (1, 2) or 0 in counts.shape:
-        raise ValueError(
-            f"counts is {counts.dtype} of shape {tuple(counts.shape)}, "
-            "but must be a row of integers, or a row for each image"
+        layout = _dask.layout_of(image, batch_axis, channel_axis, 4)
+    else:
+        warn_of_palettes(image=image)
+        kind, image = admit("image", image)
+        kind.refuse_capture(job)
+        layout = layout_of("image", image.shape, batch_axis, channel_axis, 4)
+    if channel_axis is None:
+        warn_of_unthresholded(
+            image, kind, tuple(image.shape[axis] for axis in layout.order[len(layout.batch) :])
         )
-    least = 0 if min_side is None else integer("min_side", min_side, 1)
-    most = 0 if max_side is None else integer("max_side", max_side, 1)
-    rows = NUMPY.dense(np.atleast_2d(kind.to_numpy(counts)), "int64")
-    fits = [_fit(row, least, most) for row in rows]
-    if counts.ndim == 1:
-        return fits[0]
-    dimension, intercept, r_squared, standard_error = np.array(fits).T[:4]
-    return FractalFit(dimension, intercept, r_squared, standard_error, *fits[0][4:])
+        return image, batch_axis
+
+    axis = axis_index("channel_axis", channel_axis, image.shape)
+    channels = [image[(slice(None),) * axis + (index,)] for index in range(image.shape[axis])]
+    warn_of_unthresholded(channels[0], kind, None)
+    if kind is None:
+        from . import _dask_boxes
+
+        channels = [_dask_boxes.flags(channel, check_finite) for channel in channels]
+    else:
+        require_finite(kind, "image", image, check_finite)
+        channels = [kind.converted(channel, "bool") for channel in channels]
+    is_set = (
+        reduce(or_, channels[:3]) & channels[3] if len(channels) == _RGBA else reduce(or_, channels)
+    )
+    return is_set, None if batch_axis is None else layout.order[0] - (layout.order[0] > axis)
 
 
 def _box_sides(shape: Shape) -> Array:
     return 2 ** np.arange((max(shape) - 1).bit_length() + 1, dtype=np.int64)
 
 
-def _count_levels(
-    image: Array,
-    levels: int,
-    *,
-    batch_axis: int | None,
-    check_finite: bool | None,
-    backend: Backend,
-    device: int | None,
-    device_memory_limit: int | None,
-    progress: Progress = False,
-) -> Array:
-    """The counts for the first `levels` sides, however large the image is."""
+def _grids(
+    image: Array, batch_axis: int | None, check_finite: bool | None
+) -> tuple[Kind, Layout, Array]:
+    """Dense bytes, with the batch in front."""
     kind, image = admit("image", image)
     require_finite(kind, "image", image, check_finite)
     if batch_axis is None and not kind.is_flags(image):
@@ -218,15 +247,45 @@ def _count_levels(
         flipped = kind.permute(image, range(image.ndim)[::-1])
         image = flipped if kind.is_flags(flipped) else image
     layout = layout_of("image", image.shape, batch_axis, None, 4)
-    options = new_options(_abi.BoxOptions, kind, backend, device)
-    if device_memory_limit is not None:
-        options.device_memory_limit = integer("device_memory_limit", device_memory_limit, 1)
+    return kind, layout, kind.flags(layout.arranged(kind, image))
 
-    grids = kind.flags(layout.arranged(kind, image))
+
+def _options(kind: Kind, boxes: _Boxes, settings: dict[str, Any]) -> _abi.BoxOptions:
+    options = new_options(_abi.BoxOptions, kind, settings["backend"], settings["device"])
+    if (limit := settings["device_memory_limit"]) is not None:
+        options.device_memory_limit = integer("device_memory_limit", limit, 1)
+    if boxes.sides is not None:
+        options.sides = boxes.sides.ctypes.data_as(POINTER(c_int64))
+        options.side_count = len(boxes.sides)
+    options.offsets, options.outline, options.crop = (
+        boxes.offsets,
+        bool(boxes.outline),
+        bool(boxes.crop),
+    )
+    return options
+
+
+def _work(layout: Layout, boxes: _Boxes) -> int:
+    passes = 1 if boxes.sides is None else len(boxes.sides)
+    return int(layout.pixels * passes * boxes.offsets ** len(layout.image))
+
+
+def _count(
+    image: Array,
+    levels: int,
+    batch_axis: int | None,
+    boxes: _Boxes,
+    check_finite: bool | None,
+    progress: Progress,
+    settings: dict[str, Any],
+) -> Array:
+    """The counts for the first `levels` sides, however large the image is."""
+    kind, layout, grids = _grids(image, batch_axis, check_finite)
+    options = _options(kind, boxes, settings)
     counts = kind.empty((*layout.batch, levels), "int64")
     shape = (c_int64 * len(layout.image))(*reversed(layout.image))
     grid, row, row_bytes = kind.address(grids), kind.address(counts), levels * 8
-    with Run(_JOB, kind, options, layout.pixels, progress) as run:
+    with Run(_JOB, kind, options, _work(layout, boxes), progress) as run:
         for index in range(layout.count):
             source, target = grid + index * layout.pixels, row + index * row_bytes
             arguments = source, shape, len(shape), target, levels, options
@@ -234,8 +293,89 @@ def _count_levels(
     return counts
 
 
-def _fit(counts: Array, min_side: int, max_side: int) -> FractalFit:
-    fit = _abi.Fit()
-    address = NUMPY.address(counts)
-    check(_abi.library.recore_fit_box_counts(address, len(counts), min_side, max_side, fit))
-    return FractalFit(*(getattr(fit, name) for name in FractalFit._fields))
+def _fit(
+    image: Array,
+    batch_axis: int | None,
+    boxes: _Boxes,
+    limits: tuple[int, int],
+    check_finite: bool | None,
+    progress: Progress,
+    settings: dict[str, Any],
+) -> FractalFit:
+    kind, layout, grids = _grids(image, batch_axis, check_finite)
+    options, fit = _options(kind, boxes, settings), _abi.Fit()
+    shape = (c_int64 * len(layout.image))(*reversed(layout.image))
+    fits: list[FractalFit | None] = []
+    with Run(_JOB, kind, options, _work(layout, boxes), progress) as run:
+        for index in range(layout.count):
+            grid = kind.address(grids) + index * layout.pixels
+            arguments = grid, shape, len(shape), *limits, byref(fit), options
+            try:
+                run.call(_abi.library.recore_fractal_dimension, *arguments, share=1 / layout.count)
+                fits.append(as_tuple(fit))
+            except ValueError as error:
+                if not layout.batch or str(error) != _EMPTY:
+                    raise
+                fits.append(None)
+    return stacked(fits) if layout.batch else as_tuple(fit)
+
+
+def _count_chunks(grids: Array, levels: int, settings: dict[str, Any]) -> Array:
+    return _count(grids, levels, 0, _Boxes(), False, False, settings)
+
+
+def _count_lazily(
+    image: Array,
+    batch_axis: int | None,
+    boxes: _Boxes,
+    check_finite: bool | None,
+    settings: dict[str, Any],
+) -> BoxCounts:
+    import dask.array as da
+
+    from . import _dask, _dask_boxes
+
+    layout = _dask.layout_of(image, batch_axis, None, 4)
+    grids = _dask_boxes.grids_of(image, layout, boxes.outline, check_finite)
+    sides = _box_sides(layout.image) if boxes.sides is None else boxes.sides
+    parts = _dask_boxes.cropped(grids) if boxes.crop else [grids]
+    counts = da.concatenate([_count_parts(part, len(sides), boxes, settings) for part in parts])
+    return BoxCounts(da.from_array(sides), counts if layout.batch else counts[0])
+
+
+def _count_parts(grids: Array, levels: int, boxes: _Boxes, settings: dict[str, Any]) -> Array:
+    from . import _dask_boxes
+
+    if boxes.sides is None and boxes.offsets == 1:
+        return _dask_boxes.count_levels(grids, levels, partial(_count_chunks, settings=settings))
+    sides = [1 << level for level in range(levels)] if boxes.sides is None else boxes.sides.tolist()
+    return _dask_boxes.count_sides(grids, sides, boxes.offsets)
+
+
+def _fit_lazy_objects(
+    image: Array,
+    batch_axis: int | None,
+    boxes: _Boxes,
+    check_finite: bool | None,
+    settings: dict[str, Any],
+) -> FractalFit:
+    import dask.array as da
+
+    from . import _dask, _dask_boxes
+
+    layout = _dask.layout_of(image, batch_axis, None, 4)
+    objects = _dask_boxes.cropped(_dask_boxes.grids_of(image, layout, boxes.outline, check_finite))
+    levels = len(_box_sides(layout.image))
+    rows = da.concatenate(
+        [_count_parts(part, levels, boxes, settings) for part in objects]
+    ).compute()
+    rows = admit("counts", rows)[0].to_numpy(rows)
+    shapes = [squeezed(part.shape[1:]) for part in objects]
+    if not layout.batch:
+        return fit_object(rows[0], shapes[0])
+    return stacked(
+        [
+            fit_object(row, shape) if row.any() else None
+            for row, shape in zip(rows, shapes, strict=True)
+        ]
+    )

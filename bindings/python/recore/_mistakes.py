@@ -6,11 +6,16 @@ from types import FrameType
 
 import numpy as np
 
-from ._kinds import NUMPY, Array, Kind, is_instance
+from ._kinds import NUMPY, Array, Kind, Shape, is_instance
 from ._stored import is_in_memory
 
 # A weight of this share of an image's range, or more, has a visible effect.
 _VISIBLE_WEIGHT = 0.01
+_LEAST_PICTURE_SIDE = 16
+# About so many pixels are looked at for grey levels.
+_SAMPLES = 4096
+# A JPEG's ringing lies below this share of its white.
+_FAINT = 0.1
 
 
 def warn_of_palettes(**pictures: Array) -> None:
@@ -62,6 +67,36 @@ def warn_of_small_values(name: str, value: float, least: float) -> None:
             f"{name} is {value:g}, but this method takes gradients below about {least:g} for flat, "
             f"and leaves their noise. Multiply the image and {name} by {0.04 / value:.0e} first."
         )
+
+
+def warn_of_unthresholded(image: Array, kind: Kind | None, spatial: Shape | None) -> None:
+    """For box counting. `kind` is None for a lazy array, and `spatial` if channels were named."""
+    if spatial and len(spatial) == 3:
+        for axis, others in (-1, spatial[:2]), (0, spatial[1:]):
+            if spatial[axis] in (3, 4) and min(others) >= _LEAST_PICTURE_SIDE:
+                _warn(
+                    f"image has shape {spatial}, and is counted as a volume. If it is a colour "
+                    "picture, pass channel_axis. If a volume is meant, add an axis of length 1."
+                )
+                return
+    if kind is None or kind.on_device or kind.dtype_name(image) == "bool":
+        return
+    samples = _SAMPLES ** (1 / max(sum(side > 4 for side in image.shape), 1))
+    sample = image[tuple(slice(None, None, int(side / samples) | 1) for side in image.shape)]
+    sample = np.abs(kind.to_numpy(kind.converted(sample, "float32")))
+    levels = np.unique(sample[sample > 0])
+    is_mostly_set = 2 * np.count_nonzero(sample) > sample.size
+    if len(levels) > 1 and (is_mostly_set or levels[0] < _FAINT * levels[-1]):
+        _warn(
+            "image has many grey levels, and every pixel other than 0 counts, however faint. "
+            "Pass image > threshold, or image < threshold for a dark object on white."
+        )
+
+
+def warn_of_empty_images(indices: list[int]) -> None:
+    if indices:
+        listed = ", ".join(map(str, indices[:10])) + (", ..." if len(indices) > 10 else "")
+        _warn(f"the dimension is NaN for the empty images along the batch axis: {listed}")
 
 
 def _warn(message: str) -> None:

@@ -1,4 +1,6 @@
+import itertools
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -58,3 +60,99 @@ def test_what_cannot_be_fitted_is_explained():
         fit_box_counts([4.5, 2, 1])
     with pytest.raises(TypeError, match="must be int64"):
         box_count(LINE, out=np.zeros(8, np.uint64))
+
+
+def least_counts(grid, sides, offsets, outline, crop):
+    """By listing the box of every voxel, at every offset."""
+    if outline:
+        padded = np.pad(grid, 1)
+        neighbours = [np.roll(padded, by, axis) for axis in range(grid.ndim) for by in (1, -1)]
+        grid = (padded & ~np.all(neighbours, 0))[(slice(1, -1),) * grid.ndim]
+    voxels = np.argwhere(grid)
+    voxels -= voxels.min(0) * crop
+    steps = np.array(list(itertools.product(range(offsets), repeat=grid.ndim)))
+    return [
+        min(len(np.unique((voxels + step * side // offsets) // side, axis=0)) for step in steps)
+        for side in sides
+    ]
+
+
+BOXES = [([1, 3, 6, 50], 1, False, False), (None, 1, True, True), ([5, 2, 99], 2, True, True)]
+
+
+@pytest.mark.parametrize(("sides", "offsets", "outline", "crop"), BOXES)
+@pytest.mark.parametrize("shape", [(40,), (33, 70), (7, 12, 9)])
+def test_any_boxes_are_exact(package, noise, shape, sides, offsets, outline, crop):
+    grid = np.pad(noise(*shape) < 0.8, (3, 1))
+    outline = outline and grid.ndim > 1
+    options = {"sides": sides, "offsets": offsets, "outline": outline, "crop": crop}
+    sides, counts = map(package.get, box_count(package.put(grid), **options))
+    assert counts.tolist() == least_counts(grid, sides, offsets, outline, crop)
+
+
+@pytest.mark.parametrize(("sides", "offsets", "outline", "crop"), [*BOXES, (None, 2, False, True)])
+def test_dask_counts_and_fits_any_boxes_alike(noise, sides, offsets, outline, crop):
+    da = pytest.importorskip("dask.array")
+    stack = np.pad(noise(2, 30, 41) < 0.8, ((0, 0), (3, 1), (5, 9)))
+    stack[1, :11] = False
+    lazy = da.from_array(stack, (1, 33, 19))
+    options = {
+        "sides": sides,
+        "offsets": offsets,
+        "outline": outline,
+        "crop": crop,
+        "batch_axis": 0,
+    }
+    assert_same(box_count(lazy, **options).counts.compute(), box_count(stack, **options).counts)
+    for got, want in zip(*(fractal_dimension(it, **options) for it in (lazy, stack)), strict=True):
+        assert got == pytest.approx(want, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dimension"),
+    [(np.ones((129, 45)), 2), (np.ones((9, 31, 17)), 3), (np.eye(77), 1), (TRIANGLE, np.log2(3))],
+)
+def test_the_canvas_changes_nothing(package, shape, dimension):
+    canvas = package.put(np.pad(shape, (13, 50)))
+    assert fractal_dimension(canvas).dimension == pytest.approx(dimension, abs=1e-9)
+    counts = box_count(canvas).counts
+    assert fractal_dimension(canvas, crop=False) == fit_box_counts(counts)
+    assert fractal_dimension(canvas, min_side=2) == fit_box_counts(counts, min_side=2)
+
+
+def test_listed_sides_are_fitted():
+    counts = box_count(LINE[:81, :81], sides=[1, 3, 9, 27, 50])
+    for fit in (
+        fit_box_counts(counts.counts, sides=counts.sides, max_side=30),
+        fractal_dimension(LINE[:81, :81], sides=[1, 3, 9, 27, 50], max_side=30),
+    ):
+        assert (fit.dimension, fit.min_side, fit.max_side) == pytest.approx((1, 1, 27))
+    with pytest.raises(TypeError, match="sides is 2.5"):
+        box_count(LINE, sides=[1, 2.5])
+    with pytest.raises(ValueError, match="sides is 0"):
+        box_count(LINE, sides=[0])
+
+
+def test_saved_pictures_are_warned_of(noise):
+    with pytest.warns(UserWarning, match="channel_axis"):
+        fractal_dimension(np.dstack([TRIANGLE] * 3))
+    with pytest.warns(UserWarning, match="threshold"):
+        fractal_dimension(TRIANGLE * 240 + (4 * noise(128, 128)).astype(int))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        want = fractal_dimension(TRIANGLE * 255)
+        fractal_dimension(np.dstack([TRIANGLE] * 3)[None])
+        opaque = np.dstack([0 * TRIANGLE, TRIANGLE, TRIANGLE, np.ones_like(LINE)])
+        assert fractal_dimension(opaque, channel_axis=-1) == want
+        stack = np.stack([[LINE, TRIANGLE]] * 3)
+        assert fractal_dimension(stack, channel_axis=0, batch_axis=1).dimension[1] == want.dimension
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("crop", [False, True])
+def test_an_empty_image_of_a_batch_is_nan(lazy, crop):
+    stack = np.stack([LINE, LINE, LINE & False])
+    stack = pytest.importorskip("dask.array").from_array(stack, 70) if lazy else stack
+    with pytest.warns(UserWarning, match="empty images.*: 2$"):
+        fit = fractal_dimension(stack, batch_axis=0, crop=crop)
+    np.testing.assert_array_equal(fit.dimension, [1, 1, np.nan])

@@ -118,8 +118,11 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_srad", |c| srad(c, 0.0)),
     export!("recore_srad/mapped", |c| srad(c, 2.0)),
     export!("recore_box_count", box_count),
+    export!("recore_box_count/any_side", box_count_of_any_side),
     export!("recore_fractal_dimension", fractal_dimension),
     export!("recore_fit_box_counts", fit_box_counts),
+    export!("recore_fit_box_sides", fit_box_sides),
+    export!("recore_fit_object_counts", fit_object_counts),
     export!("recore_box_levels", box_levels),
     export!("recore_tv_defaults", |c| defaults(c, recore_tv_defaults)),
     export!("recore_rof_defaults", |c| defaults(c, recore_rof_defaults)),
@@ -644,6 +647,38 @@ fn fit_box_counts(c: &mut Caller) -> Bound {
     let (levels, [least, most]) = (c.int(5, 1..=63), [(); 2].map(|()| c.long(0, 0..)));
     let fit = c.results(Role::Output, Element::Exact, 1);
     bind!(recore_fit_box_counts(counts, levels, least, most, fit))
+}
+
+fn listed(c: &mut Caller, values: [i64; 3], least: i64) -> *const i64 {
+    let values = values.map(|value| c.long(value, least..));
+    c.on_host(|c| c.array(Role::Input, Element::Exact, &values))
+}
+
+fn box_count_of_any_side(c: &mut Caller) -> Bound {
+    let (grid, counts) = (grid(c, voxels(c)), c.results(Role::Output, Element::Exact, 3));
+    let options = recore_box_options {
+        size: c.size_of::<recore_box_options>(),
+        placement: c.placement(),
+        sides: listed(c, [1, 3, 10], 1),
+        side_count: 3,
+        offsets: c.int(2, 1..=RECORE_BOX_MAX_OFFSETS),
+        outline: 1,
+        crop: c.int(1, -1..=1),
+        ..Default::default()
+    };
+    bind!(recore_box_count(grid, shape(c), c.int(3, 2..=4), counts, 3, c.options(options)))
+}
+
+fn fit_box_sides(c: &mut Caller) -> Bound {
+    let (counts, sides) = (listed(c, [64, 8, 1], 0), listed(c, [1, 3, 9], 1));
+    let fit = c.results(Role::Output, Element::Exact, 1);
+    bind!(recore_fit_box_sides(counts, sides, c.int(3, 1..=RECORE_BOX_MAX_SIDES), fit))
+}
+
+fn fit_object_counts(c: &mut Caller) -> Bound {
+    let (counts, shape) = (listed(c, [81, 25, 9], 0), listed(c, [9, 9, 1], 1));
+    let fit = c.results(Role::Output, Element::Exact, 1);
+    bind!(recore_fit_object_counts(counts, c.int(3, 1..=63), shape, c.int(3, 2..=4), fit))
 }
 
 fn fastbc<Status: 'static>(

@@ -80,6 +80,17 @@
 %! [dimension, fit] = recore_fractal_dimension(triangle, 'MinSide', 2, 'MaxSide', 64);
 %! assert([dimension, fit.rSquared, fit.standardError], [log2(3), 1, 0], 1e-6);
 %! assert([fit.minSide, fit.maxSide], [2 64]);
+%!test
+%! square = false(90, 70);
+%! square(8:40, 4:50) = true;
+%! assert(recore_fractal_dimension(square), 2, 1e-9);
+%! assert(recore_fractal_dimension(square, 'Crop', false) < 1.95);
+%! assert(recore_fractal_dimension(cat(3, square, square, 0 * square), 'Channels', true), 2, 1e-9);
+%! [counts, sides] = recore_box_count(square, 'Sides', [1 11], 'Outline', true, 'Crop', true);
+%! assert([counts; sides], [156 12; 1 11]);
+%! assert(recore_box_count([0 1 1 0], 'Sides', 2, 'Offsets', 2), 1);
+%!warning <Channels> recore_box_count(true(20, 20, 3));
+%!warning <threshold> recore_box_count(f);
 
 ## Errors
 %!error id=recore:invalidArgument recore_tv_denoise(f, -1)
