@@ -172,6 +172,11 @@ static void growing_structs(void) {
   CHECK_FIELD(recore_srad_options, iterations, 72, 8);
   CHECK_FIELD(recore_srad_options, lambda, 80, 4);
   CHECK_FIELD(recore_srad_options, log_scale, 84, 4);
+  CHECK_FIELD(recore_srad_options, mask, 88, 8);
+  CHECK_FIELD(recore_srad_options, speckle, 96, 8);
+  CHECK_FIELD(recore_srad_options, auto_region, 104, 4);
+  CHECK_FIELD(recore_srad_options, decibels, 108, 4);
+  CHECK_FIELD(recore_srad_options, looks, 112, 4);
 
   CHECK_OPTIONS(recore_box_options, recore_box_defaults, 48);
   CHECK_FIELD(recore_box_options, device_memory_limit, 40, 8);

@@ -25,11 +25,7 @@ int main(void) {
 
   recore_srad_options options;
   recore_srad_defaults(&options, sizeof options);
-  // A patch of sky, where all that varies is speckle.
-  options.region_x = 400;
-  options.region_y = 20;
-  options.region_width = 100;
-  options.region_height = 50;
+  options.auto_region = 1;
   options.iterations = 50;
 
   const double start = milliseconds();

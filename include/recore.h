@@ -443,6 +443,21 @@ typedef struct recore_srad_options {
   // For log-compressed images: filters `exp(pixel / log_scale)`, and maps the result back.
   // Rodinia uses 255. No pixel may exceed 32 times this. Default: 0, for no mapping.
   float log_scale;
+  // A byte for each pixel. Where it is 0, the pixel may hold anything, takes no part and is
+  // copied to the output. The mask's edge acts as the image's edge. Default: null, for all.
+  const uint8_t *mask;
+  // Unless null, gets the first iteration's variance / mean². Near 0, nothing was smoothed.
+  float *speckle;
+  // If not 0, the job finds its own region, in an even part that is not black. Default: 0.
+  int32_t auto_region;
+  // If not 0, pixels are 10 log10 of the intensity, from -300 to 300 or minus infinity, and so
+  // is the result. Default: 0.
+  int32_t decibels;
+  // A radar intensity's equivalent number of looks, from 0.01 to 1e6, which then sets the speckle
+  // instead of a region. Default: 0, for unknown.
+  float looks;
+  // Must be 0.
+  int32_t reserved;
 } recore_srad_options;
 
 typedef struct recore_box_options {
@@ -837,7 +852,8 @@ enum recore_status recore_srad_defaults(struct recore_srad_options *options, siz
 
 // Removes speckle from an image by speckle-reducing anisotropic diffusion.
 //
-// Pixels must be finite and not negative. A fill value, over 2^24 times every other value, must lie
+// Pixels in the mask must be finite and, unless they are decibels, not negative.
+// A fill value, over 2^24 times every other value, must lie
 // more than `iterations` pixels from the region. To check that, a call on device memory waits for
 // the stream before it queues the iterations. `output` may overlap `input`, and is untouched if the
 // job is cancelled.

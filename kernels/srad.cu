@@ -9,7 +9,7 @@
 // Each pass also sums the region's moments. The last block to finish adds the blocks' sums in a
 // fixed order, and leaves the speckle scale for the next pass.
 //
-// WIDE is `Mapping::is_wide`.
+// WIDE is `Mapping::is_wide`. A MASKED working image has NaN outside its mask.
 
 #include <type_traits>
 
@@ -68,7 +68,18 @@ __device__ __forceinline__ Moments block_sum(Moments own) {
   return total;
 }
 
+__device__ __forceinline__ unsigned long long *masked_area(const Pass &pass) {
+  return reinterpret_cast<unsigned long long *>(&pass.state->masked_area);
+}
+
+// A difference to a pixel outside the mask is 0, as one past the image's edge is.
+template <bool MASKED>
+__device__ __forceinline__ float kept(float difference) {
+  return MASKED && difference != difference ? 0.0f : difference;
+}
+
 // Turns the moments of all threads into the region's statistics. True in the one thread that does.
+template <bool MASKED = false>
 __device__ __forceinline__ bool publish_statistics(const Pass &pass, Moments own, float pivot) {
   double2 *const of_blocks = reinterpret_cast<double2 *>(pass.moments);
   Moments total = block_sum(own);
@@ -89,7 +100,8 @@ __device__ __forceinline__ bool publish_statistics(const Pass &pass, Moments own
   total = block_sum(total);
   if (threadIdx.x != 0) return false;
 
-  const double area = double(pass.layout.region.width) * pass.layout.region.height;
+  const double area = MASKED ? fmax(double(__ldcg(masked_area(pass))), 1.0)
+                             : double(pass.layout.region.width) * pass.layout.region.height;
   const double shift = total.sum / area, variance = total.squares / area - shift * shift;
   const double mean = pivot + shift;
   pass.state->mean = float(mean);
@@ -104,21 +116,22 @@ struct Flows {
 
 // Called by whole warps. `joined[i]` says whether pixel i and its west neighbour are both in the
 // image. Nothing flows where they are not, so the padding, which is never set, does no harm.
-template <bool WIDE>
+template <bool WIDE, bool MASKED>
 __device__ __forceinline__ Flows flows_into(Quad above, Quad row, Quad below,
                                             const bool (&joined)[QUAD], Speckle speckle) {
   const float beside[] = {__shfl_up_sync(ALL_LANES, row.at[QUAD - 1], 1), row.at[0], row.at[1],
                           row.at[2]};
   float west[QUAD + 1];
 #pragma unroll
-  for (int i = 0; i < QUAD; i++) west[i] = joined[i] ? beside[i] - row.at[i] : 0.0f;
+  for (int i = 0; i < QUAD; i++) west[i] = joined[i] ? kept<MASKED>(beside[i] - row.at[i]) : 0.0f;
   west[QUAD] = __shfl_down_sync(ALL_LANES, west[0], 1);
   Flows flows;
 #pragma unroll
   for (int i = 0; i < QUAD; i++) {
     // North is written as minus the row above's south, which the compiler has at hand.
     const float pixel = row.at[i];
-    const Differences to = {-west[i + 1], west[i], -(pixel - above.at[i]), below.at[i] - pixel};
+    const Differences to = {-west[i + 1], west[i], -kept<MASKED>(pixel - above.at[i]),
+                            kept<MASKED>(below.at[i] - pixel)};
     const float coefficient =
         WIDE ? coefficient_at_any_scale(pixel, to, speckle) : coefficient_of(pixel, to, speckle);
     flows.north.at[i] = coefficient * to.north;
@@ -169,7 +182,7 @@ __device__ __forceinline__ void for_each_pixel(const Layout &layout, const float
 }
 
 // One iteration of one tile. Returns this lane's share of the new moments.
-template <int ROWS, bool WIDE>
+template <int ROWS, bool WIDE, bool MASKED>
 __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckle speckle,
                                              float pivot) {
   const Layout &layout = pass.layout;
@@ -190,14 +203,14 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
   for (int i = 0; i < ROWS; i++) ahead[i] = load_row(tile.top + 2 + i);
 
   const float rate = 0.25f * pass.lambda;
-  Flows flows = flows_into<WIDE>(above, row, below, joined, speckle);
+  Flows flows = flows_into<WIDE, MASKED>(above, row, below, joined, speckle);
   // About the last mean, single precision is enough for the few values of a tile, if they fit it.
   using Sum = std::conditional_t<WIDE, double, float>;
   Sum sums[QUAD] = {}, squares[QUAD] = {};
 #pragma unroll
   for (int i = 0; i < ROWS; i++) {
     const int y = tile.top + i;
-    const Flows flows_below = flows_into<WIDE>(row, below, ahead[i], joined, speckle);
+    const Flows flows_below = flows_into<WIDE, MASKED>(row, below, ahead[i], joined, speckle);
     const Quad result = after_flows(row, flows, flows_below, rate);
     if (writes && y < tile.bottom) {
       store_quad(pass.to + size_t(unsigned(y)) * layout.pitch + x, result);
@@ -205,7 +218,7 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
     if (within(y, layout.region.y, layout.region.height)) {
 #pragma unroll
       for (int j = 0; j < QUAD; j++) {
-        const Sum deviation = result.at[j] - pivot;
+        const Sum deviation = kept<MASKED>(result.at[j] - pivot);
         sums[j] += deviation;
         squares[j] += deviation * deviation;
       }
@@ -224,15 +237,16 @@ __device__ __forceinline__ Moments step_tile(const Pass &pass, Tile tile, Speckl
   return {sum, square};
 }
 
-template <int ROWS, bool WIDE>
+template <int ROWS, bool WIDE, bool MASKED = false>
 __device__ __forceinline__ void step(const Pass &pass) {
   follow_stream();
   const float pivot = pass.state->mean;
-  const Speckle speckle = speckle_of(pass.state->q0sqr);
+  const Speckle speckle = speckle_of(MASKED && pass.q0sqr > 0 ? pass.q0sqr : pass.state->q0sqr);
   Moments moments = {0, 0};
-  with_own_tile(pass.layout, pass.backwards,
-                [&](Tile tile) { moments = step_tile<ROWS, WIDE>(pass, tile, speckle, pivot); });
-  publish_statistics(pass, moments, pivot);
+  with_own_tile(pass.layout, pass.backwards, [&](Tile tile) {
+    moments = step_tile<ROWS, WIDE, MASKED>(pass, tile, speckle, pivot);
+  });
+  publish_statistics<MASKED>(pass, moments, pivot);
 }
 
 }  // namespace
@@ -306,6 +320,33 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_tall_wide(con
   step<TALL_TILE, true>(pass);
 }
 
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_masked(const Pass pass) {
+  step<SHORT_TILE, false, true>(pass);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_step_masked_wide(const Pass pass) {
+  step<SHORT_TILE, true, true>(pass);
+}
+
+// Puts NaN outside the mask of a working image, and measures what is left of the region.
+extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_mask(const Pass pass) {
+  follow_stream();
+  const Layout &layout = pass.layout;
+  Moments moments = {0, 0};
+  unsigned long long area = 0;
+  for_each_pixel(layout, pass.from, layout.pitch, [&](int x, int y, float value) {
+    if (pass.mask && !pass.mask[size_t(y) * layout.width + x]) {
+      pass.to[size_t(y) * layout.pitch + x] = NAN;
+    } else if (within(x, y, layout.region)) {
+      moments += {value, double(value) * value};
+      area++;
+    }
+  });
+  area = warp_sum(area);
+  if (threadIdx.x % WARP == 0 && area) atomicAdd(masked_area(pass), area);
+  publish_statistics<true>(pass, moments, 0);
+}
+
 // Clamps, so that rounding cannot make a result that would be refused as an input.
 extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_export(const Pass pass) {
   follow_stream();
@@ -315,4 +356,65 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) srad_export(const Pass 
     const float pixel = mapping.log_scale == 0 ? value * loss : logf(value) * mapping.log_scale;
     pass.to[size_t(y) * pass.layout.width + x] = fminf(fmaxf(pixel, 0.0f), mapping.largest);
   });
+}
+
+namespace {
+
+constexpr float OCTAVES_PER_DECIBEL = 0.33219281f;
+
+// Calls `visit(index, is_in_mask)` for this thread's four pixels.
+template <typename Visit>
+__device__ __forceinline__ void convert(const Conversion &job, Visit visit) {
+  follow_stream();
+#pragma unroll
+  for (int i = 0; i < QUAD; i++) {
+    const size_t index = (size_t(blockIdx.x) * QUAD + i) * THREADS + threadIdx.x;
+    if (index < job.len) visit(index, !job.mask || job.mask[index]);
+  }
+}
+
+}  // namespace
+
+// A level out of range becomes NaN, which the import refuses.
+extern "C" __global__ void __launch_bounds__(THREADS) srad_to_intensities(const Conversion job) {
+  convert(job, [&](size_t index, bool is_in_mask) {
+    float value = job.pixels[index];
+    if (job.decibels) {
+      const bool is_level = fabsf(value) <= MAX_DECIBELS || value == -INFINITY;
+      value = is_level ? exp2f(value * OCTAVES_PER_DECIBEL) : NAN;
+    }
+    job.intensities[index] = is_in_mask ? value : 0.0f;
+  });
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) srad_from_intensities(const Conversion job) {
+  convert(job, [&](size_t index, bool is_in_mask) {
+    float &value = job.intensities[index];
+    if (!is_in_mask || job.is_unchanged) {
+      value = job.pixels[index];
+    } else if (job.decibels) {
+      value = log2f(value) / OCTAVES_PER_DECIBEL;
+    }
+  });
+}
+
+// A thread sums one cell.
+extern "C" __global__ void __launch_bounds__(THREADS) srad_survey(const SurveyPass pass) {
+  follow_stream();
+  const Survey &survey = pass.survey;
+  const unsigned cell = blockIdx.x * THREADS + threadIdx.x;
+  const unsigned window = cell / (CELLS_PER_SIDE * CELLS_PER_SIDE);
+  if (window >= survey.windows[0] * survey.windows[1]) return;
+  const size_t left =
+      window % survey.windows[0] * survey.step[0] + cell % CELLS_PER_SIDE * survey.cell[0];
+  const size_t top = window / survey.windows[0] * survey.step[1] +
+                     cell / CELLS_PER_SIDE % CELLS_PER_SIDE * survey.cell[1];
+  CellSums sums = {0, 0, 0};
+  for (size_t y = top; y < top + survey.cell[1]; y++) {
+    for (size_t x = left; x < left + survey.cell[0]; x++) {
+      const double pixel = pass.pixels[y * survey.width + x];
+      sums.lit += pixel > 0, sums.sum += pixel, sums.squares += pixel * pixel;
+    }
+  }
+  pass.sums[cell] = sums;
 }

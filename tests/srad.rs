@@ -16,6 +16,10 @@ use testkit::{
 testkit::tests! {
     every_side: [
         any_shape_and_region_matches_the_reference,
+        any_mask_matches_the_reference,
+        looks_set_a_falling_speckle_scale,
+        decibels_filter_the_intensity,
+        the_region_is_found_in_an_even_part,
         a_hundred_iterations_stay_close,
         thin_images_work,
         black_and_flat_areas_stay_finite,
@@ -125,6 +129,86 @@ fn check(side: Side, image: &[f32], width: usize, options: &Options) -> Vec<f32>
         (filtered(side, image, width, options), expected(&widened(image), width, options));
     assert_close(&got, &want, tolerance(&want));
     got
+}
+
+fn any_mask_matches_the_reference(side: Side) {
+    let fills = proptest::sample::select(vec![f32::NAN, -9999.0, 1e20, 0.0]);
+    let units = proptest::sample::select(vec![1.0, 1e-20, 1e20]);
+    let cases = (1..260_usize, 1..45_usize, 0.0..1.2_f32, fills, units, 0..99_u64);
+    for_all(40, cases, |(width, height, share, fill, unit, seed)| {
+        let mask: Vec<u8> =
+            noise(seed + 100).take(width * height).map(|it| (it < share).into()).collect();
+        let pixels = speckled(mask.len(), seed).into_iter().zip(&mask);
+        let holed: Vec<f32> =
+            pixels.map(|(it, &is_in)| if is_in == 1 { it * unit } else { f32::NAN }).collect();
+        let image: Vec<f32> = holed.iter().map(|&it| if it.is_nan() { fill } else { it }).collect();
+        let on_side = side.array(&mask);
+        let options =
+            Options { mask: on_side.ptr(), region_x: width as i64 / 3, ..options(side, 5) };
+        let (got, want) =
+            (filtered(side, &image, width, &options), expected(&widened(&holed), width, &options));
+        for ((got, want), is_in) in got.into_iter().zip(want).zip(mask) {
+            let is_close = (f64::from(got) - want).abs() <= TOLERANCE * 250.0 * f64::from(unit);
+            assert!(
+                if is_in == 1 { is_close } else { got.to_bits() == fill.to_bits() },
+                "{got}, not {want}"
+            );
+        }
+    });
+}
+
+fn looks_set_a_falling_speckle_scale(side: Side) {
+    for (width, height) in [(1, 9), (131, 37)] {
+        let image = speckled(width * height, 1);
+        let step = |image: Vec<f64>, n| {
+            reference::step(&image, width, 0.5, 0.25 / (1.0 + 0.625 * f64::from(n)))
+        };
+        let want = (0..8).fold(widened(&image), step);
+        let got = filtered(side, &image, width, &Options { looks: 4.0, ..options(side, 8) });
+        assert_close(&got, &want, tolerance(&want));
+    }
+    attempt(side, &[1.0; 4], 2, &Options { looks: 4.0, region_x: 1, ..options(side, 1) });
+    assert_refused("only one of");
+    attempt(side, &[1.0; 4], 2, &Options { looks: f32::NAN, ..options(side, 1) });
+    assert_refused("looks is NaN");
+}
+
+fn decibels_filter_the_intensity(side: Side) {
+    let mut levels: Vec<f32> =
+        speckled(125 * 19, 2).iter().map(|it| 10.0 * it.log10() - 45.0).collect();
+    let options = Options { decibels: 1, ..options(side, 6) };
+    let intensities: Vec<f64> = widened(&levels).iter().map(|it| 10_f64.powf(it / 10.0)).collect();
+    let want: Vec<f64> =
+        expected(&intensities, 125, &options).iter().map(|it| 10.0 * it.log10()).collect();
+    assert_close(&filtered(side, &levels, 125, &options), &want, 1e-3);
+    assert_eq!(filtered(side, &levels, 125, &Options { iterations: 0, ..options }), levels);
+    attempt(side, &levels, 125, &Options { decibels: 0, ..options });
+    assert_refused("set decibels");
+    levels[127] = -9999.0;
+    attempt(side, &levels, 125, &options);
+    assert_refused("x = 2, y = 1 is not from -300 to 300 decibels");
+}
+
+/// Black, a saturated band and two levels of the same speckle lie side by side.
+fn the_region_is_found_in_an_even_part(side: Side) {
+    let speckle_of = |image: &[f32], width: usize| {
+        let mut speckle = -1.0;
+        let options = Options { auto_region: 1, speckle: &raw mut speckle, ..options(side, 1) };
+        filtered(side, image, width, &options);
+        speckle
+    };
+    for (width, height) in [(400, 70), (250, 133)] {
+        let pixel = |(index, chance): (usize, f32)| match index % width * 10 / width {
+            0..4 => 0.0,
+            4 => 255.0,
+            5..8 => 30.0 * (0.5 + chance),
+            _ => 90.0 * (0.5 + chance),
+        };
+        let image: Vec<f32> = noise(5).take(width * height).enumerate().map(pixel).collect();
+        assert_close(&[speckle_of(&image, width)], &[1.0 / 12.0], 0.01);
+    }
+    assert_eq!(speckle_of(&[0.0; 900], 30), 0.0);
+    assert_close(&[speckle_of(&[1.0, 3.0], 2)], &[0.25], 1e-6);
 }
 
 fn any_shape_and_region_matches_the_reference(side: Side) {

@@ -59,8 +59,21 @@ def regularisers() -> Figure:
 def despeckling() -> Figure:
     clean = data.cell()[230:530, 250:550] / 255
     speckled = clean * np.random.default_rng(0).gamma(12, 1 / 12, clean.shape)
-    filtered = recore.srad(speckled, 60, roi=np.s_[:50, :50])
+    filtered = recore.srad(speckled, 60, roi="auto")
     return before_and_after(clean, {"With added speckle": speckled, "srad": filtered})
+
+
+def sector() -> Figure:
+    y, x = np.indices((300, 300)) - np.array([-20, 150])[:, None, None]
+    mask = (np.abs(x) < 0.6 * y) & (np.hypot(x, y) < 310)
+    clean = data.cell()[230:530, 250:550] / 255
+    scan = mask * clean * np.random.default_rng(0).gamma(12, 1 / 12, clean.shape)
+    panels = {
+        "A sector with speckle": scan,
+        "The whole image as roi": recore.srad(scan, roi=np.s_[:, :]),
+        'roi="auto", mask=sector': recore.srad(scan, roi="auto", mask=mask),
+    }
+    return side_by_side(panels, columns=3)
 
 
 def blending() -> Figure:
@@ -145,7 +158,7 @@ def save(figure: Figure, path: Path, colours: int) -> None:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for make in denoising, regularisers, despeckling, blending, box_counting, box_choices:
+    for make in denoising, regularisers, despeckling, sector, blending, box_counting, box_choices:
         path = folder / f"{make.__name__.replace('_', '-')}.png"
         save(make(), path, 64 if make is regularisers else 256)
 

@@ -250,6 +250,12 @@ cdef extern from "recore.h" nogil:
     int64_t iterations;
     float lambda_ "lambda";
     float log_scale;
+    const uint8_t *mask;
+    float *speckle;
+    int32_t auto_region;
+    int32_t decibels;
+    float looks;
+    int32_t reserved;
 
   ctypedef struct recore_box_options:
     size_t size;

@@ -7,7 +7,7 @@ use super::guard::guard;
 use super::options::{self, Options};
 use crate::array::{Input, Output};
 use crate::error::Result;
-use crate::srad::{Job, Region};
+use crate::srad::{Job, Region, SpeckleScale};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -31,6 +31,21 @@ pub struct recore_srad_options {
     /// For log-compressed images: filters `exp(pixel / log_scale)`, and maps the result back.
     /// Rodinia uses 255. No pixel may exceed 32 times this. Default: 0, for no mapping.
     pub log_scale: f32,
+    /// A byte for each pixel. Where it is 0, the pixel may hold anything, takes no part and is
+    /// copied to the output. The mask's edge acts as the image's edge. Default: null, for all.
+    pub mask: *const u8,
+    /// Unless null, gets the first iteration's variance / mean². Near 0, nothing was smoothed.
+    pub speckle: *mut f32,
+    /// If not 0, the job finds its own region, in an even part that is not black. Default: 0.
+    pub auto_region: i32,
+    /// If not 0, pixels are 10 log10 of the intensity, from -300 to 300 or minus infinity, and so
+    /// is the result. Default: 0.
+    pub decibels: i32,
+    /// A radar intensity's equivalent number of looks, from 0.01 to 1e6, which then sets the speckle
+    /// instead of a region. Default: 0, for unknown.
+    pub looks: f32,
+    /// Must be 0.
+    pub reserved: i32,
 }
 
 impl Default for recore_srad_options {
@@ -46,6 +61,12 @@ impl Default for recore_srad_options {
             iterations: 100,
             lambda: 0.5,
             log_scale: 0.0,
+            mask: std::ptr::null(),
+            speckle: std::ptr::null_mut(),
+            auto_region: 0,
+            decibels: 0,
+            looks: 0.0,
+            reserved: 0,
         }
     }
 }
@@ -67,7 +88,8 @@ pub unsafe extern "C" fn recore_srad_defaults(
 
 /// Removes speckle from an image by speckle-reducing anisotropic diffusion.
 ///
-/// Pixels must be finite and not negative. A fill value, over 2^24 times every other value, must lie
+/// Pixels in the mask must be finite and, unless they are decibels, not negative.
+/// A fill value, over 2^24 times every other value, must lie
 /// more than `iterations` pixels from the region. To check that, a call on device memory waits for
 /// the stream before it queues the iterations. `output` may overlap `input`, and is untouched if the
 /// job is cancelled.
@@ -93,14 +115,39 @@ pub unsafe extern "C" fn recore_srad(
             iterations: at_least(0, "iterations", options.iterations)?,
             lambda: options.lambda,
             log_scale: options.log_scale,
+            decibels: options.decibels != 0,
+            speckle: speckle_scale(&options)?,
+            is_masked: !options.mask.is_null(),
         };
-        job.run(
+        let mask = job.is_masked.then(|| Input::new("mask", options.mask, &[width, height]));
+        options::check_reserved(options.reserved)?;
+        let placement = options.placement.checked()?;
+        let speckle = (!options.speckle.is_null())
+            .then(|| Output::new("speckle", options.speckle, &[]))
+            .transpose()?;
+        speckle.iter().try_for_each(|speckle| placement.check_store(speckle))?;
+        let q0sqr = job.run(
             &Input::new("input", input, &[width, height])?,
+            mask.transpose()?.as_ref(),
             &Output::new("output", output, &[width, height])?,
-            &options.placement.checked()?,
+            &placement,
             &options.progress.checked(),
-        )
+        )?;
+        speckle.map_or(Ok(()), |speckle| placement.store(&[q0sqr], &speckle))
     })
+}
+
+fn speckle_scale(options: &recore_srad_options) -> Result<SpeckleScale> {
+    let &recore_srad_options { region_x, region_y, region_width, region_height, looks, .. } =
+        options;
+    let has_region = [region_x, region_y, region_width, region_height] != [0; 4];
+    match (has_region, options.auto_region != 0, looks != 0.0) {
+        (_, false, false) => Ok(SpeckleScale::Region),
+        (false, true, false) => Ok(SpeckleScale::EvenPart),
+        (false, false, true) if (0.01..=1e6).contains(&looks) => Ok(SpeckleScale::Looks(looks)),
+        (false, false, true) => Err(invalid!("looks is {looks}, but must be from 0.01 to 1e6")),
+        _ => Err(invalid!("only one of a region, auto_region and looks can set the speckle")),
+    }
 }
 
 /// The region along one axis of the image.

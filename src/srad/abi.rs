@@ -11,6 +11,11 @@ pub const STRIP_WIDTH: u32 = 120;
 pub const SHORT_TILE: u32 = 8;
 pub const TALL_TILE: u32 = 16;
 
+/// A window of the survey has so many cells along each axis.
+pub const CELLS_PER_SIDE: u32 = 4;
+/// Decibels lie within this of 0, or are minus infinity.
+pub const MAX_DECIBELS: u32 = 300;
+
 /// How pixels become the values that diffuse.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -68,6 +73,8 @@ pub struct State {
     /// Its variance / mean².
     pub q0sqr: f32,
     pub blocks_done: u32,
+    /// The region's pixels that are in the mask, once `srad_mask` has run.
+    pub masked_area: u64,
 }
 
 /// One pass over the image. The caller's arrays are dense, and working images have the pitch.
@@ -85,6 +92,50 @@ pub struct Pass {
     pub lambda: f32,
     /// If not 0, tiles are taken from the last to the first.
     pub backwards: u32,
+    /// If above 0, the masked steps take this speckle scale instead of the region's.
+    pub q0sqr: f32,
+    /// Null, or dense bytes for `srad_mask`.
+    pub mask: *const u8,
+}
+
+/// From the caller's pixels to intensities, or back. All arrays are dense.
+#[repr(C)]
+pub struct Conversion {
+    pub pixels: *const f32,
+    /// May be null.
+    pub mask: *const u8,
+    pub intensities: *mut f32,
+    pub len: usize,
+    pub decibels: bool,
+    /// On the way back: no step was taken.
+    pub is_unchanged: bool,
+}
+
+/// Where the windows of the search for a region lie. Each pair has x first.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Survey {
+    pub width: usize,
+    pub cell: [usize; 2],
+    pub step: [usize; 2],
+    pub windows: [usize; 2],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct CellSums {
+    /// How many pixels are not black.
+    pub lit: f64,
+    pub sum: f64,
+    pub squares: f64,
+}
+
+#[repr(C)]
+pub struct SurveyPass {
+    pub pixels: *const f32,
+    /// Window by window, and in each row by row.
+    pub sums: *mut CellSums,
+    pub survey: Survey,
 }
 
 /// Finds a `fill::Peak` in the caller's image.
@@ -123,6 +174,12 @@ kernels! {
     fn srad_step_short_wide(Pass);
     fn srad_step_tall_wide(Pass);
     fn srad_export(Pass);
+    fn srad_mask(Pass);
+    fn srad_step_masked(Pass);
+    fn srad_step_masked_wide(Pass);
+    fn srad_to_intensities(Conversion);
+    fn srad_from_intensities(Conversion);
+    fn srad_survey(SurveyPass);
 }
 
 kernels! {

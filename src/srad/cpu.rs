@@ -22,23 +22,55 @@ use crate::progress::Progress;
 /// A band's neighbours read copies of its first two rows and its last.
 const EDGE_ROWS: usize = 3;
 
-pub fn run(job: &Job, input: &Input<f32>, output: &Output<f32>, progress: &Progress) -> Result<()> {
-    // SAFETY: this slice is last used before the output's is made.
-    let pixels = unsafe { input.as_slice() };
-    let bands = Bands::new(job);
-    let extremes = bands.extremes(pixels)?;
-    job.refuse_fill_value(extremes, |area| Ok(bands.find_peak(pixels, extremes.largest, area)))?;
-    let mapping = Mapping::new(job, extremes, || bands.measure::<true>(pixels, 0.0).mean);
-    let mut image = cpu::zeroed(pixels.len())?;
-    bands.convert(pixels, &mut image, |pixel| mapping.value_of(pixel));
-    if mapping.is_wide {
-        bands.diffuse::<true>(&mut image, progress)?;
-    } else {
-        bands.diffuse::<false>(&mut image, progress)?;
+pub fn run(
+    job: &Job,
+    input: &Input<f32>,
+    mask: Option<&Input<u8>>,
+    output: &Output<f32>,
+    progress: &Progress,
+) -> Result<f32> {
+    // SAFETY: these slices are last used before the output's is made.
+    let (pixels, mask) = unsafe { (input.as_slice(), mask.map(|it| it.as_slice())) };
+    let mut converted = Vec::new();
+    if job.converts() {
+        converted = cpu::zeroed(pixels.len())?;
+        Bands::new(job, None).update(&mut converted, mask, |at, is_in| {
+            if is_in { job.intensity_of(pixels[at]) } else { 0.0 }
+        });
     }
-    // SAFETY: the input's slice is no longer in use.
-    bands.convert(&image, unsafe { output.as_mut_slice() }, |value| mapping.pixel_of(value));
-    Ok(())
+    let intensities = if job.converts() { &converted } else { pixels };
+    let job = &job.with_region(|survey| Ok(survey.sum_cells(intensities)))?;
+    let bands = Bands::new(job, mask);
+    let extremes = bands.extremes(intensities)?;
+    job.refuse_fill_value(extremes, |area| {
+        Ok(bands.find_peak(intensities, extremes.largest, area))
+    })?;
+    let mapping = Mapping::new(job, extremes, || bands.measure::<true>(intensities, 0.0).mean);
+    let mut image = cpu::zeroed(pixels.len())?;
+    match mask {
+        None => bands.convert(intensities, &mut image, |pixel| mapping.value_of(pixel)),
+        Some(_) => bands.update(&mut image, mask, |at, is_in| {
+            if is_in { mapping.value_of(intensities[at]) } else { f32::NAN }
+        }),
+    }
+    let q0sqr = match (mapping.is_wide, mask.is_some()) {
+        (false, false) => bands.diffuse::<false, false>(&mut image, progress),
+        (false, true) => bands.diffuse::<false, true>(&mut image, progress),
+        (true, false) => bands.diffuse::<true, false>(&mut image, progress),
+        (true, true) => bands.diffuse::<true, true>(&mut image, progress),
+    }?;
+    if job.converts() {
+        bands.update(&mut converted, mask, |at, is_in| {
+            let is_changed = is_in && job.iterations > 0;
+            if is_changed { job.pixel_of(mapping.pixel_of(image[at])) } else { pixels[at] }
+        });
+        // SAFETY: the slices of the input and the mask are no longer in use.
+        bands.convert(&converted, unsafe { output.as_mut_slice() }, |pixel| pixel);
+    } else {
+        // SAFETY: the input's slice is no longer in use.
+        bands.convert(&image, unsafe { output.as_mut_slice() }, |value| mapping.pixel_of(value));
+    }
+    Ok(q0sqr)
 }
 
 /// The cut depends on the image alone, so sums come out the same with any number of threads.
@@ -46,13 +78,19 @@ struct Bands<'job> {
     job: &'job Job,
     rows: usize,
     count: usize,
+    /// The region's pixels that are in the mask.
+    area: usize,
 }
 
 impl<'job> Bands<'job> {
-    fn new(job: &'job Job) -> Self {
+    fn new(job: &'job Job, mask: Option<&[u8]>) -> Self {
         // Enough bands for many threads, but each worth a task, and far taller than its edges.
         let rows = (job.height / 64).max((1 << 15) / job.width).max(32);
-        Self { job, rows, count: job.height.div_ceil(rows) }
+        let area = mask.map_or(job.region.area(), |mask| {
+            let part = |y: usize| &mask[y * job.width..][job.region.columns.clone()];
+            job.region.rows.clone().map(|y| part(y).iter().filter(|&&it| it != 0).count()).sum()
+        });
+        Self { job, rows, count: job.height.div_ceil(rows), area }
     }
 
     fn pixels(&self) -> usize {
@@ -101,8 +139,27 @@ impl<'job> Bands<'job> {
         );
     }
 
-    /// `WIDE` is [`Mapping::is_wide`].
-    fn diffuse<const WIDE: bool>(&self, image: &mut [f32], progress: &Progress) -> Result<()> {
+    /// Sets each pixel from its index, and from whether it is in the mask.
+    fn update(
+        &self,
+        image: &mut [f32],
+        mask: Option<&[u8]>,
+        at: impl Fn(usize, bool) -> f32 + Sync,
+    ) {
+        cpu::for_each(image.chunks_mut(self.pixels()).enumerate(), |(band, pixels)| {
+            for (index, pixel) in (band * self.pixels()..).zip(pixels) {
+                *pixel = at(index, mask.is_none_or(|mask| mask[index] != 0));
+            }
+        });
+    }
+
+    /// `WIDE` is [`Mapping::is_wide`]. A `MASKED` image has NaN outside its mask. Returns the first
+    /// speckle scale.
+    fn diffuse<const WIDE: bool, const MASKED: bool>(
+        &self,
+        image: &mut [f32],
+        progress: &Progress,
+    ) -> Result<f32> {
         progress.begin((image.len() as u64).saturating_mul(self.job.iterations as u64))?;
         let edge_len = EDGE_ROWS * self.job.width;
         let mut edges = cpu::zeroed(self.count * edge_len)?;
@@ -113,7 +170,9 @@ impl<'job> Bands<'job> {
         // The first measurement only finds a good pivot for the second.
         let mut statistics = self.measure::<WIDE>(image, self.measure::<WIDE>(image, 0.0).mean);
         let mut moments = vec![Moments::default(); self.count];
-        for _ in 0..self.job.iterations {
+        let first = self.job.scheduled_q0sqr(0).unwrap_or(statistics.q0sqr);
+        for iteration in 0..self.job.iterations {
+            statistics.q0sqr = self.job.scheduled_q0sqr(iteration).unwrap_or(statistics.q0sqr);
             let bands = image.chunks_mut(self.pixels()).zip(next_edges.chunks_mut(edge_len));
             let tasks = bands.zip(&mut moments).enumerate();
             cpu::try_for_each(tasks, |(index, ((band, next_edge), moments))| {
@@ -121,16 +180,16 @@ impl<'job> Bands<'job> {
                 // In a wide image, denormals may be all that its faintest part has.
                 let mode = (!WIDE).then(FloatMode::flush_denormals);
                 *moments = with_simd!(simd => {
-                    self.step::<WIDE>(simd, index, band, &edges, &mut flows, statistics)
+                    self.step::<WIDE, MASKED>(simd, index, band, &edges, &mut flows, statistics)
                 });
                 drop(mode);
                 self.copy_edge(band, next_edge);
                 progress.advance(band.len() as u64)
             })?;
             mem::swap(&mut edges, &mut next_edges);
-            statistics = Statistics::new(&moments, statistics.mean, self.job.region.area());
+            statistics = Statistics::new(&moments, statistics.mean, self.area);
         }
-        Ok(())
+        Ok(first)
     }
 
     fn copy_edge(&self, band: &[f32], edge: &mut [f32]) {
@@ -143,15 +202,16 @@ impl<'job> Bands<'job> {
 
     /// One iteration of one band. Returns its new moments about the old mean.
     #[inline(always)]
-    fn step<const WIDE: bool>(
+    fn step<const WIDE: bool, const MASKED: bool>(
         &self,
         simd: impl Simd,
         index: usize,
         band: &mut [f32],
         edges: &[f32],
         flows: &mut [f32],
-        Statistics { mean, speckle }: Statistics,
+        Statistics { mean, q0sqr }: Statistics,
     ) -> Moments {
+        let speckle = Speckle::new(q0sqr);
         let (width, rate) = (self.job.width, 0.25 * self.job.lambda);
         let edge = |band: usize, row: usize| &edges[(band * EDGE_ROWS + row) * width..][..width];
         let above = if index == 0 { edge(0, 0) } else { edge(index - 1, 2) };
@@ -163,14 +223,19 @@ impl<'job> Bands<'job> {
         let mut moments = Moments::default();
         let rows = band.len() / width;
         let second = band.get(width..2 * width).unwrap_or(below[0]);
-        here.find::<WIDE>([above, &band[..width], second], speckle);
+        here.find::<WIDE, MASKED>([above, &band[..width], second], speckle);
         for y in 0..rows {
             let old =
                 |y: usize| if y < rows { &band[y * width..][..width] } else { below[y - rows] };
-            next.find::<WIDE>([old(y), old(y + 1), old(y + 2)], speckle);
+            next.find::<WIDE, MASKED>([old(y), old(y + 1), old(y + 2)], speckle);
             let row = &mut band[y * width..][..width];
             here.apply(&next, rate, row);
-            moments.add::<WIDE>(simd, self.part_in_region(index * self.rows + y, row), mean);
+            let part = self.part_in_region(index * self.rows + y, row);
+            if MASKED {
+                moments.add_masked::<WIDE>(simd, part, mean)
+            } else {
+                moments.add::<WIDE>(simd, part, mean)
+            }
             mem::swap(&mut here, &mut next);
         }
         moments
@@ -181,10 +246,14 @@ impl<'job> Bands<'job> {
         let tasks = image.chunks(self.pixels()).zip(&mut moments).enumerate();
         cpu::for_each(tasks, |(index, (band, moments))| {
             for (y, row) in (index * self.rows..).zip(band.chunks(self.job.width)) {
-                with_simd!(simd => moments.add::<WIDE>(simd, self.part_in_region(y, row), pivot));
+                let part = self.part_in_region(y, row);
+                match self.job.is_masked {
+                    false => with_simd!(simd => moments.add::<WIDE>(simd, part, pivot)),
+                    true => with_simd!(simd => moments.add_masked::<WIDE>(simd, part, pivot)),
+                }
             }
         });
-        Statistics::new(&moments, pivot, self.job.region.area())
+        Statistics::new(&moments, pivot, self.area)
     }
 
     #[inline(always)]
@@ -208,13 +277,17 @@ impl<'a> Flows<'a> {
     }
 
     #[inline(always)]
-    fn find<const WIDE: bool>(&mut self, rows: [&[f32]; 3], speckle: Speckle) {
+    fn find<const WIDE: bool, const MASKED: bool>(&mut self, rows: [&[f32]; 3], speckle: Speckle) {
         let width = rows[1].len();
         let (from_north, from_west) = (&mut self.north[..width], &mut self.west[..width]);
         along_row(
             rows,
             #[inline(always)]
-            |x, pixel, differences @ [_, west, north, _]| {
+            |x, pixel, [east, west, north, south]| {
+                // As at the image's edge, nothing flows to or from a pixel outside the mask.
+                let kept = |value: f32| if MASKED && value.is_nan() { 0.0 } else { value };
+                let differences @ [_, west, north, _] =
+                    [kept(east), kept(west), kept(north), kept(south)];
                 let coefficient = speckle.coefficient::<WIDE>(pixel, differences);
                 (from_north[x], from_west[x]) = (coefficient * north, coefficient * west);
             },

@@ -29,7 +29,8 @@ impl Job {
         find_peak: impl FnOnce(&Region) -> Result<Peak>,
     ) -> Result<()> {
         let is_far_below = |value: f32| value * LEAST_GAP < largest;
-        if self.iterations == 0 || self.log_scale != 0.0 || !is_far_below(least) {
+        let is_measured = self.iterations > 0 && self.scheduled_q0sqr(0).is_none();
+        if !is_measured || self.log_scale != 0.0 || !is_far_below(least) {
             return Ok(());
         }
         let Peak { runner_up, first_in_area } = find_peak(&self.reach_of_region())?;

@@ -1,9 +1,10 @@
 //! Which pixels are accepted, and the way from them to the values that diffuse, and back.
 
+use std::f32::consts::LOG2_10;
 use std::ops::RangeInclusive;
 
 use super::Job;
-use super::abi::Mapping;
+use super::abi::{MAX_DECIBELS, Mapping};
 use crate::error::Error;
 
 /// With its largest value in here, an image's squares and their sums fit a float with room to spare.
@@ -87,6 +88,12 @@ impl Job {
 
     pub(super) fn refusal(&self, index: usize, pixel: f32) -> Error {
         let place = self.position(index);
+        if self.decibels {
+            return invalid!(
+                "input at {place} is not from -{MAX_DECIBELS} to {MAX_DECIBELS} decibels. Leave \
+                 pixels without data out of the mask"
+            );
+        }
         if pixel.is_finite() && pixel > 0.0 {
             let log_scale = self.log_scale;
             return invalid!(
@@ -94,6 +101,23 @@ impl Job {
                  {log_scale:?}, at {place}"
             );
         }
-        invalid!("input is {pixel:?} at {place}, but pixels must be finite and not negative")
+        let advice = if pixel.is_finite() { "For levels in dB, set decibels. " } else { "" };
+        invalid!(
+            "input is {pixel:?} at {place}, but pixels must be finite and not negative. {advice}\
+             Leave pixels without data out of the mask"
+        )
+    }
+
+    /// NaN for a level out of range, which is then refused.
+    pub(super) fn intensity_of(&self, pixel: f32) -> f32 {
+        match self.decibels {
+            false => pixel,
+            true if pixel.abs() > MAX_DECIBELS as f32 && pixel != f32::NEG_INFINITY => f32::NAN,
+            true => (pixel * (LOG2_10 / 10.0)).exp2(),
+        }
+    }
+
+    pub(super) fn pixel_of(&self, intensity: f32) -> f32 {
+        if self.decibels { intensity.log2() * (10.0 / LOG2_10) } else { intensity }
     }
 }

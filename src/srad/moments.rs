@@ -2,26 +2,24 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::formula::Speckle;
-
 const LANES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Statistics {
     pub mean: f32,
-    pub speckle: Speckle,
+    pub q0sqr: f32,
 }
 
 impl Statistics {
     /// From the moments of all parts of a region of `area` pixels.
     pub fn new(parts: &[Moments], pivot: f32, area: usize) -> Self {
-        let area = area as f64;
+        let area = area.max(1) as f64;
         let average = |of: fn(&Moments) -> f64| parts.iter().map(of).sum::<f64>() / area;
         let shift = average(|moments| moments.sum);
         let variance = average(|moments| moments.squares) - shift * shift;
         let mean = f64::from(pivot) + shift;
         let q0sqr = if mean > 0.0 { (variance / (mean * mean)).min(area) } else { 0.0 };
-        Self { mean: mean as f32, speckle: Speckle::new(q0sqr as f32) }
+        Self { mean: mean as f32, q0sqr: q0sqr as f32 }
     }
 }
 
@@ -37,6 +35,18 @@ impl Moments {
     #[inline(always)]
     pub fn add<const WIDE: bool>(&mut self, simd: impl Simd, values: &[f32], pivot: f32) {
         if WIDE { self.add_doubles(values, pivot) } else { self.add_floats(simd, values, pivot) }
+    }
+
+    /// The same, but for values that are NaN.
+    #[inline(always)]
+    pub fn add_masked<const WIDE: bool>(&mut self, simd: impl Simd, values: &[f32], pivot: f32) {
+        for run in values.chunks(256) {
+            let mut kept = [pivot; 256];
+            for (kept, &value) in kept.iter_mut().zip(run) {
+                *kept = if value.is_nan() { pivot } else { value };
+            }
+            self.add::<WIDE>(simd, &kept[..run.len()], pivot);
+        }
     }
 
     #[inline(always)]

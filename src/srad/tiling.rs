@@ -16,7 +16,7 @@ impl Layout {
     pub fn plan(job: &Job, wave: usize, tuning: &Tuning) -> Result<Self> {
         let tall = Self::new(job, TALL_TILE)?;
         let fills_gpu = tall.grid().blocks >= tuning.srad_tall_waves * wave;
-        if fills_gpu { Ok(tall) } else { Self::new(job, SHORT_TILE) }
+        if fills_gpu && !job.takes_masked_steps() { Ok(tall) } else { Self::new(job, SHORT_TILE) }
     }
 
     fn new(job: &Job, tile_rows: u32) -> Result<Self> {
@@ -55,7 +55,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::srad::MAX_SIDE;
+    use crate::srad::{MAX_SIDE, SpeckleScale};
     use crate::tuning;
 
     /// The steps' launch bounds allow each thread this many.
@@ -63,7 +63,17 @@ mod tests {
 
     fn plan(chip: Chip, width: usize, height: usize) -> (Result<Layout>, usize) {
         let region = Region { columns: 0..width, rows: 0..height };
-        let job = Job { width, height, region, iterations: 1, lambda: 0.5, log_scale: 0.0 };
+        let job = Job {
+            width,
+            height,
+            region,
+            iterations: 1,
+            lambda: 0.5,
+            log_scale: 0.0,
+            decibels: false,
+            speckle: SpeckleScale::Region,
+            is_masked: false,
+        };
         let wave = chip.multiprocessors * chip.resident_blocks(THREADS as usize, REGISTERS, 0);
         (Layout::plan(&job, wave, tuning::for_chip(chip.capability)), wave)
     }

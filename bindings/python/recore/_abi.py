@@ -121,6 +121,12 @@ class SRADOptions(Options):
         ("iterations", c_int64),
         ("lambda_", c_float),
         ("log_scale", c_float),
+        ("mask", c_void_p),
+        ("speckle", c_void_p),
+        ("auto_region", c_int32),
+        ("decibels", c_int32),
+        ("looks", c_float),
+        ("reserved", c_int32),
     ]
 
 

@@ -16,6 +16,8 @@ _LEAST_PICTURE_SIDE = 16
 _SAMPLES = 4096
 # A JPEG's ringing lies below this share of its white.
 _FAINT = 0.1
+# What rounding leaves of variance / mean² in a flat region lies below this.
+_NO_SPECKLE = 1e-12
 
 
 def warn_of_palettes(**pictures: Array) -> None:
@@ -90,6 +92,21 @@ def warn_of_unthresholded(image: Array, kind: Kind | None, spatial: Shape | None
         _warn(
             "image has many grey levels, and every pixel other than 0 counts, however faint. "
             "Pass image > threshold, or image < threshold for a dark object on white."
+        )
+
+
+def warn_of_speckle(is_whole_image: bool, least_speckle: float) -> None:
+    """For SRAD. `least_speckle` is the least variance / mean² of any image's region."""
+    if is_whole_image:
+        _warn(
+            "the speckle is measured over the whole image, whose edges then count as speckle and "
+            'are blurred. Pass roi="auto", an even area as roi, or looks. If the whole image is '
+            "meant, pass roi=np.s_[:, :]."
+        )
+    elif least_speckle < _NO_SPECKLE:
+        _warn(
+            "roi is black, flat or outside the mask, so no speckle was measured and nothing was "
+            "smoothed. Choose an even area that has speckle, or pass looks."
         )
 
 

@@ -79,3 +79,42 @@ def test_a_bad_setting_is_named(speckled, settings, error, message):
 def test_a_volume_is_refused():
     with pytest.raises(ValueError, match="rank 3.*channel_axis"):
         srad(np.ones((8, 9, 3)))
+
+
+def test_a_misleading_region_is_warned_of(package, speckled):
+    with pytest.warns(UserWarning, match='roi="auto"'):
+        whole = package.get(srad(package.put(speckled), 5))
+    speckled[:9, :9] = 0
+    with pytest.warns(UserWarning, match="roi is black"):
+        srad(package.put(speckled), 5, roi=np.s_[:8, :8])
+    assert np.isfinite(whole).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("settings", [{"roi": "auto"}, {"looks": 30}])
+def test_the_speckle_is_found_or_given(package, speckled, settings):
+    result = package.get(srad(package.put(np.pad(speckled, 40)), **settings))[40:-40, 40:-40]
+    assert result[5:-5, 35:55].std() < speckled[:, 35:].std() / 3
+    assert result[:, 31].mean() - result[:, 28].mean() > 60
+
+
+def test_the_edge_of_a_mask_is_that_of_the_image(package, speckled):
+    paddings = ((2, 5), (7, 0)), ((7, 0), (3, 4))
+    stack = np.stack([np.pad(speckled, it, constant_values=np.nan) for it in paddings], -1)
+    mask, want = ~np.isnan(stack), srad(speckled, 9, roi=np.s_[:, :])
+    options = {"roi": np.s_[:, :], "batch_axis": -1}
+    result = package.get(srad(package.put(stack), 9, mask=package.put(mask), **options))
+    shared = srad(stack[..., [1, 1]], 9, mask=mask[..., 1], **options)
+    for got in result[2:-5, 7:, 0], result[7:, 3:-4, 1], shared[7:, 3:-4, 1]:
+        assert_close(got, want, 1e-4)
+    assert_same(np.isnan(result), ~mask)
+    with pytest.raises(ValueError, match=r"mask has shape \(67, 47\)"):
+        srad(stack, mask=mask[..., 0].T, **options)
+
+
+def test_decibels_filter_the_intensity(package, speckled):
+    levels = 10 * np.log10(speckled) - 30
+    result = package.get(srad(package.put(levels), 9, looks=30, decibels=True))
+    assert_close(result, 10 * np.log10(srad(speckled, 9, looks=30)) - 30, 1e-4)
+    with pytest.raises(ValueError, match="decibels"):
+        srad(package.put(levels), looks=30)

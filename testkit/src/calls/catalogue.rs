@@ -117,6 +117,7 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_poisson_blend/jacobi", |c| blend(c, false)),
     export!("recore_srad", |c| srad(c, 0.0)),
     export!("recore_srad/mapped", |c| srad(c, 2.0)),
+    export!("recore_srad/masked", masked_srad),
     export!("recore_box_count", box_count),
     export!("recore_box_count/any_side", box_count_of_any_side),
     export!("recore_fractal_dimension", fractal_dimension),
@@ -567,6 +568,22 @@ fn srad(c: &mut Caller, log_scale: f32) -> Bound {
         iterations: c.iterations(0).into(),
         lambda: c.parameter(0.5),
         log_scale: c.parameter(log_scale),
+        ..Default::default()
+    };
+    bind!(recore_srad(input, output, c.extent(width), c.extent(height), c.options(options)))
+}
+
+fn masked_srad(c: &mut Caller) -> Bound {
+    let [width, height, _] = c.setup.shape;
+    let [input, output] = c.pair(|c, role| c.floats(role, width * height));
+    let mask: Vec<u8> = (0..width * height).map(|index| u8::from(index % 11 != 3)).collect();
+    let options = recore_srad_options {
+        size: c.size_of::<recore_srad_options>(),
+        placement: c.placement(),
+        iterations: c.iterations(0).into(),
+        mask: c.array(Role::OptionalInput, Element::Exact, &mask),
+        auto_region: 1,
+        decibels: 1,
         ..Default::default()
     };
     bind!(recore_srad(input, output, c.extent(width), c.extent(height), c.options(options)))

@@ -13,10 +13,15 @@ pub fn neighbours(index: usize, width: usize, pixels: usize) -> [usize; 4] {
     ]
 }
 
+/// The same, where a pixel of NaN lies outside the image.
+fn neighbours_in(image: &[f64], index: usize, width: usize) -> [usize; 4] {
+    neighbours(index, width, image.len()).map(|at| if image[at].is_nan() { index } else { at })
+}
+
 /// For each pixel, its differences to the east, west, north and south, and its coefficient.
 pub fn terms(image: &[f64], width: usize, q0sqr: f64) -> Vec<[f64; 5]> {
     let at = |(index, &pixel): (usize, &f64)| {
-        let [e, w, n, s] = neighbours(index, width, image.len()).map(|at| image[at] - pixel);
+        let [e, w, n, s] = neighbours_in(image, index, width).map(|at| image[at] - pixel);
         let laplacian = e + w + n + s;
         // The local speckle scale is `spread / level`, but `level` is 0 where all round is black.
         let spread = (e * e + w * w + n * n + s * s) / 2.0 - laplacian.powi(2) / 16.0;
@@ -37,6 +42,7 @@ pub fn step(image: &[f64], width: usize, lambda: f64, q0sqr: f64) -> Vec<f64> {
 }
 
 /// The whole job, with the speckle measured anew in `columns` and `rows` for each iteration.
+/// NaN marks the pixels outside the mask.
 pub fn srad(
     image: &[f64],
     width: usize,
@@ -45,8 +51,12 @@ pub fn srad(
     iterations: usize,
 ) -> Vec<f64> {
     (0..iterations).fold(image.to_vec(), |image, _| {
-        let region = || rows.clone().flat_map(|y| &image[y * width..][columns.clone()]);
-        let area = (columns.len() * rows.len()) as f64;
+        let region = || {
+            rows.clone()
+                .flat_map(|y| &image[y * width..][columns.clone()])
+                .filter(|it| !it.is_nan())
+        };
+        let area = region().count().max(1) as f64;
         let mean = region().sum::<f64>() / area;
         let variance = region().map(|pixel| (pixel - mean).powi(2)).sum::<f64>() / area;
         step(&image, width, lambda, if mean == 0.0 { 0.0 } else { variance / (mean * mean) })

@@ -54,6 +54,15 @@
 %! options = {'Iterations', 1, 'Lambda', 0.3, 'Rows', [3 20], 'Columns', [2 6]};
 %! assert(recore_srad(j, options{:}), wanted, 2e-5);
 %! assert(recore_srad(2 * log(j), options{:}, 'LogScale', 2), 2 * log(wanted), 4e-5);
+%!test
+%! j = 1 + f;
+%! framed = [j, NaN(rows(j), 3)];
+%! wanted = recore_srad(j, 'Looks', 4);
+%! assert(recore_srad(framed, 'Looks', 4, 'Mask', !isnan(framed)), [wanted, NaN(rows(j), 3)], 2e-5);
+%! assert(recore_srad(10 * log10(j) - 9, 'Looks', 4, 'Decibels', true), 10 * log10(wanted) - 9, 1e-3);
+%! assert(std(recore_srad(j, 'AutoRegion', true)(:)) < std(j(:)));
+%!warning <AutoRegion> recore_srad(f);
+%!warning <nothing was smoothed> recore_srad(0 * f, 'Rows', [1 4]);
 
 ## Poisson blending
 %!test # A brighter cut-out, put back in its place, vanishes. In another place it does not.
