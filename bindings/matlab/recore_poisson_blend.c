@@ -17,13 +17,45 @@ static const uint8_t *pixels_of(const char *name, const mxArray *image) {
   return mxGetData(reverse_axes(image));
 }
 
+static const uint8_t *alpha_of(const mxArray *source) {
+  return (const uint8_t *)mxGetData(source) + 3 * extent(source, 0) * extent(source, 1);
+}
+
+static void warn_of_ignored_alpha(const mxArray *source) {
+  const size_t pixels = extent(source, 0) * extent(source, 1);
+  if (extent(source, 2) == 4 && memcmp(alpha_of(source), alpha_of(source) + 1, pixels - 1) != 0) {
+    mexWarnMsgIdAndTxt("recore:alpha", "The alpha of source is not read. Pass 'Mask', 'alpha'.");
+  }
+}
+
 static const uint8_t *take_mask(Pairs pairs, const mxArray *source) {
   const mxArray *mask = take(pairs, "Mask");
-  if (!mask) return NULL;
-  check_array("Mask", mask, 2);
+  if (!mask) {
+    warn_of_ignored_alpha(source);
+    return NULL;
+  }
+  const size_t pixels = extent(source, 0) * extent(source, 1);
+  mxArray *plane = mxCreateLogicalMatrix(extent(source, 0), extent(source, 1));
+  mxLogical *is_masked = mxGetLogicals(plane);
+  if (text_of(mask)) {
+    REQUIRE(strcasecmp(text_of(mask), "alpha") == 0 && extent(source, 2) == 4,
+            "Mask must be an array, or 'alpha' for an RGBA source");
+    const uint8_t *alpha = alpha_of(source);
+    for (size_t i = 0; i < pixels; i++) is_masked[i] = alpha[i] >= 128;
+    return mxGetData(reverse_axes(plane));
+  }
+  check_array("Mask", mask, 3);
   REQUIRE(extent(mask, 0) == extent(source, 0) && extent(mask, 1) == extent(source, 1),
           "Mask must have the rows and columns of source");
-  return mxGetData(reverse_axes(as_flags(mask)));
+  if (extent(mask, 2) == 1) return mxGetData(reverse_axes(as_flags(mask)));
+  const uint8_t *flags = mxGetData(as_flags(mask));
+  for (size_t i = 0; i < pixels; i++) {
+    is_masked[i] = flags[i] != 0;
+    REQUIRE(extent(mask, 2) == 3 && !flags[i] == !flags[pixels + i] &&
+                !flags[i] == !flags[2 * pixels + i],
+            "Mask must have one channel, or three equal ones");
+  }
+  return mxGetData(reverse_axes(plane));
 }
 
 void mexFunction(int nlhs, mxArray *plhs[], int nrhs, const mxArray *prhs[]) {

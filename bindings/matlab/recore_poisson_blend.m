@@ -7,7 +7,9 @@ function varargout = recore_poisson_blend(varargin)
 %   [OUT, BACKEND] = RECORE_POISSON_BLEND(...) also says what ran: 'cpu' or 'cuda'.
 %
 %   Options, as name-value pairs:
-%     'Mask'         Not 0 where SOURCE is pasted. Default: where it is not white.
+%     'Mask'         Not 0 where SOURCE is pasted. It may have three equal channels.
+%                    'alpha' takes the pixels that are at least half opaque.
+%                    Default: where SOURCE is not white.
 %     'Position'     [row column] of DEST on which SOURCE(1, 1) lands. What falls
 %                    outside DEST is left out. Default: [1 1].
 %     'Iterations'   Do this many Jacobi steps. Default: solve to the tolerance.

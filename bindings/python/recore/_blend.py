@@ -7,12 +7,13 @@ from ._errors import integer, number
 from ._job import Backend, Job, Progress, Run, new_options
 from ._kinds import Array, Kind, admit, admit_beside, require_finite
 from ._layout import admit_out, axis_index, inverse, squeezed
-from ._mistakes import warn_of_palettes
+from ._mistakes import warn_of_ignored_alpha, warn_of_palettes
 from ._pytorch import never_compiled
 
 _JOB = Job("poisson_blend", {"tolerance": "tol", "output": "out"})
 # A converging solve costs about as much as this many Jacobi steps.
 _STEPS_TO_CONVERGE = 100
+_HALF_OPAQUE = 128
 
 
 @never_compiled
@@ -39,10 +40,11 @@ def poisson_blend(
     ----------
     source, dest : NumPy, CuPy or PyTorch arrays
         Grey, RGB or RGBA pictures, of any sizes. Whatever their dtype, their values must be whole
-        numbers from 0 to 255: nothing is rescaled. Alpha is not read; blended pixels get 255.
-    mask : array, optional
-        Of the source's height and width, and not 0 where it is to be pasted. By default, every
-        pixel that is not pure white.
+        numbers from 0 to 255: nothing is rescaled. Blended pixels get an alpha of 255.
+    mask : array or "alpha", optional
+        Of the source's height and width, and not 0 where it is to be pasted. It may have three
+        equal channels. "alpha" takes the pixels of an RGBA source that are at least half opaque.
+        By default, every pixel that is not pure white.
     offset : (int, int)
         The row and column of `dest` on which the source's first pixel lands. What falls outside
         `dest` is left out.
@@ -75,8 +77,12 @@ def poisson_blend(
     pasted = _Picture(kind, "source", admit_beside(kind, "source", source), channel_axis)
     if onto.channels == 1 < pasted.channels:
         raise ValueError("source is in colour, but dest is grey")
-    if mask is not None:
+    if isinstance(mask, str):
+        mask = _mask_of_alpha(kind, mask, pasted)
+    elif mask is not None:
         mask = _dense_mask(kind, admit_beside(kind, "mask", mask), pasted)
+    elif pasted.alpha is not None:
+        warn_of_ignored_alpha(kind, pasted.alpha)
     if out is not None:
         writable = admit_out(kind, out, tuple(dest.shape))
         if kind.dtype_name(writable) in ("bool", "int8"):
@@ -134,6 +140,7 @@ class _Picture:
                 "channels, but must be a 2D picture with 1, 3 or 4. Is channel_axis right?"
             )
         self.height, self.width = plane
+        self.alpha = self._array[..., 3] if self.channels == 4 else None
         self.is_interleaved = self.channels > 1 and last == array.ndim - 1
 
     def interleaved(self, channels: int) -> Array:
@@ -158,11 +165,32 @@ class _Picture:
         return permuted if permuted.ndim == len(self._shape) else permuted[..., 0]
 
 
+def _mask_of_alpha(kind: Kind, name: str, source: _Picture) -> Array:
+    if name != "alpha":
+        raise ValueError(f"mask is {name!r}, but must be an array or 'alpha'")
+    if source.alpha is None:
+        raise ValueError("mask is 'alpha', but source is not RGBA")
+    return kind.flags(kind.dense(source.alpha, "uint8") >= _HALF_OPAQUE)
+
+
+def _one_channel(kind: Kind, mask: Array, plane: tuple[int, int]) -> Array:
+    """A grey mask that was read as RGB, with its channels last or first."""
+    shape = squeezed(mask.shape)
+    if shape not in ((*plane, 3), (3, *plane)):
+        return mask
+    flags = kind.converted(mask, "bool").reshape(shape)
+    red, green, blue = kind.permute(flags, (2, 0, 1)) if shape == (*plane, 3) else flags
+    if not (kind.all_equal(red, green) and kind.all_equal(red, blue)):
+        raise ValueError("mask has three channels that differ: pass one, such as mask[..., 0]")
+    return red
+
+
 def _dense_mask(kind: Kind, mask: Array, source: _Picture) -> Array:
+    require_finite(kind, "mask", mask, True)
+    mask = _one_channel(kind, mask, (source.height, source.width))
     if squeezed(mask.shape) != (source.height, source.width):
         raise ValueError(
             f"mask has shape {tuple(mask.shape)}, but must have the source's height and width, "
             f"{(source.height, source.width)}"
         )
-    require_finite(kind, "mask", mask, True)
     return kind.flags(mask)

@@ -110,6 +110,16 @@ def warn_of_speckle(is_whole_image: bool, least_speckle: float) -> None:
         )
 
 
+def warn_of_ignored_alpha(kind: Kind, alpha: Array) -> None:
+    """For a source without a mask. An alpha that is the same everywhere marks no shape."""
+    extremes = {value for pair in kind.extremes(alpha) for value in pair}
+    if len(extremes) > 1:
+        _warn(
+            "source is partly transparent, but its alpha is not read: all that is not white is "
+            'pasted. Pass mask="alpha", or a mask of your own.'
+        )
+
+
 def warn_of_empty_images(indices: list[int]) -> None:
     if indices:
         listed = ", ".join(map(str, indices[:10])) + (", ..." if len(indices) > 10 else "")

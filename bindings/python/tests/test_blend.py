@@ -100,3 +100,22 @@ def test_wrong_shapes_are_named(scene):
         poisson_blend(source, dest, tol=0)
     with pytest.raises(TypeError, match="cannot hold 0 to 255"):
         poisson_blend(source, dest, out=np.empty(dest.shape, np.int8))
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_a_mask_may_have_three_equal_channels(package, scene, axis):
+    source, dest = map(package.put, scene[:2])
+    mask = package.put(np.stack([MASK * 255] * 3, axis))
+    assert_same(package.get(poisson_blend(source, dest, mask, offset=OFFSET)), scene[2])
+    with pytest.raises(ValueError, match="channels that differ"):
+        poisson_blend(source, dest, package.put(np.stack([MASK, MASK, ~MASK], axis)))
+
+
+def test_alpha_can_be_the_mask(package, scene):
+    cut_out = np.dstack([scene[0] * MASK[..., None], 127 + MASK]).astype(np.uint8)
+    source, dest = package.put(cut_out), package.put(scene[1])
+    assert_same(package.get(poisson_blend(source, dest, "alpha", offset=OFFSET)), scene[2])
+    with pytest.warns(UserWarning, match='mask="alpha"'):
+        poisson_blend(source, dest)
+    with pytest.raises(ValueError, match="not RGBA"):
+        poisson_blend(dest, dest, "alpha")

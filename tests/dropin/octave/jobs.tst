@@ -77,6 +77,15 @@
 %! source = repmat(uint8(7), 20, 31, 4);
 %! dest = cat(3, rgb, 255 * mask);
 %! assert(recore_poisson_blend(source, dest, 'Mask', mask, 'Iterations', 0), wanted);
+%!test
+%! mask = false(20, 31);
+%! mask(3:15, 5:20) = true;
+%! source = cat(3, 255 - rgb, 127 + uint8(mask));
+%! dest = cat(3, rgb, rgb(:, :, 1));
+%! wanted = recore_poisson_blend(source, dest, 'Mask', mask);
+%! assert(recore_poisson_blend(source, dest, 'Mask', 'alpha'), wanted);
+%! assert(recore_poisson_blend(source, dest, 'Mask', repmat(mask, 1, 1, 3)), wanted);
+%! fail("recore_poisson_blend(source, dest)", "warning", "alpha");
 
 ## Box counting
 %!test
