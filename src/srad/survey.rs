@@ -11,6 +11,8 @@ const SIDE: usize = CELLS_PER_SIDE as usize;
 const LARGEST_CELL: usize = 8;
 /// Along each axis. So the survey takes a bounded time.
 const MOST_WINDOWS: usize = 32;
+/// Of the best window's pixels that are not black. Dark speckle may round a few to 0.
+const LEAST_LIT: f64 = 0.98;
 
 /// What a window holds, black aside.
 struct Window {
@@ -74,9 +76,8 @@ impl Survey {
         let mut windows: Vec<_> =
             windows.filter_map(|(at, cells)| Window::new(at, cells)).collect();
         // Those that reach into black surroundings go.
-        windows.sort_by(|a, b| a.lit.total_cmp(&b.lit));
-        let usual = windows.get(windows.len() * 3 / 4)?.lit;
-        windows.retain(|window| window.lit >= usual);
+        let most = windows.iter().map(|window| window.lit).reduce(f64::max)?;
+        windows.retain(|window| window.lit >= LEAST_LIT * most);
         // Edges and lettering raise the speckle, and saturation lowers it.
         windows.sort_by(|a, b| a.speckle.total_cmp(&b.speckle));
         let typical = &windows[windows.len() / 10..=windows.len() / 2];

@@ -54,7 +54,7 @@ def test_an_array_in_a_file_is_judged_by_its_dtype(pixels, tmp_path):
 JOBS = {
     "tv": lambda image: recore.tv_denoise(image, 15),
     "tv on a list": lambda image: recore.tv_denoise([image, image], 15, batch_axis=0),
-    "srad": lambda image: recore.srad(image, 3),
+    "srad": lambda image: recore.srad(image, 3, roi="auto"),
     "blend": lambda image: recore.poisson_blend(image, image, image),
     "box": lambda image: recore.box_count(image).counts,
     "dimension": lambda image: np.array(recore.fractal_dimension(image)),
@@ -63,6 +63,8 @@ JOBS = {
 
 @pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
 def test_a_palette_image(job, pixels, rng):
+    if job in (JOBS["box"], JOBS["dimension"]):
+        pixels = np.uint8(200) * (pixels > np.median(pixels))
     if job is JOBS["tv on a list"] and np.__version__.startswith("1."):
         pytest.skip("NumPy 1 makes no array of a list of pictures")
     picture = pytest.importorskip("PIL.Image").fromarray(pixels)

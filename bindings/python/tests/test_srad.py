@@ -93,7 +93,7 @@ def test_a_misleading_region_is_warned_of(package, speckled):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("settings", [{"roi": "auto"}, {"looks": 30}])
 def test_the_speckle_is_found_or_given(package, speckled, settings):
-    result = package.get(srad(package.put(np.pad(speckled, 40)), **settings))[40:-40, 40:-40]
+    result = package.get(srad(package.put(np.pad(speckled, 12)), **settings))[12:-12, 12:-12]
     assert result[5:-5, 35:55].std() < speckled[:, 35:].std() / 3
     assert result[:, 31].mean() - result[:, 28].mean() > 60
 

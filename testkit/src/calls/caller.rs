@@ -175,8 +175,13 @@ impl Caller {
     }
 
     pub fn size_of<T>(&mut self) -> usize {
+        self.grown_size_of::<T>(size_of::<T>())
+    }
+
+    /// Of a struct that had only `first` bytes when it was released.
+    pub fn grown_size_of<T>(&mut self, first: usize) -> usize {
         let right = size_of::<T>();
-        self.integer(right, &[0, right - 1, usize::MAX], right..=right)
+        self.integer(right, &[0, first - 1, usize::MAX], first..=right)
     }
 
     pub fn options<T: 'static>(&mut self, options: T) -> *const T {

@@ -139,9 +139,9 @@ pub static EXPORTS: &[Export] = &[
     export!("recore_tnv_defaults", |c| defaults(c, recore_tnv_defaults)),
     export!("recore_tv_energy_defaults", |c| defaults(c, recore_tv_energy_defaults)),
     export!("recore_resize_defaults", |c| defaults(c, recore_resize_defaults)),
-    export!("recore_blend_defaults", |c| defaults(c, recore_blend_defaults)),
-    export!("recore_srad_defaults", |c| defaults(c, recore_srad_defaults)),
-    export!("recore_box_defaults", |c| defaults(c, recore_box_defaults)),
+    export!("recore_blend_defaults", |c| grown_defaults(c, recore_blend_defaults, 72)),
+    export!("recore_srad_defaults", |c| grown_defaults(c, recore_srad_defaults, 88)),
+    export!("recore_box_defaults", |c| grown_defaults(c, recore_box_defaults, 48)),
     export!("recore_check_backend", |c| bind!(recore_check_backend(c.int(c.setup.backend as i32, 0..=2)))),
     export!("recore_set_num_threads", |c| bind!(recore_set_num_threads(c.amount(0, 0)))),
 
@@ -212,9 +212,18 @@ fn defaults<T: 'static, Status: 'static>(
     c: &mut Caller,
     fill: unsafe extern "C" fn(*mut T, usize) -> Status,
 ) -> Bound {
+    grown_defaults(c, fill, size_of::<T>())
+}
+
+/// `first` is the size that the struct had when it was released.
+fn grown_defaults<T: 'static, Status: 'static>(
+    c: &mut Caller,
+    fill: unsafe extern "C" fn(*mut T, usize) -> Status,
+    first: usize,
+) -> Bound {
     // As bytes, since options need no alignment.
     let options = c.on_host(|c| c.results::<u8>(Role::Output, Element::Exact, size_of::<T>()));
-    bind!(fill(options.cast(), c.size_of::<T>()))
+    bind!(fill(options.cast(), c.grown_size_of::<T>(first)))
 }
 
 fn tv(c: &mut Caller, resumed: bool, limited: bool) -> Bound {
@@ -519,7 +528,7 @@ fn blend(c: &mut Caller, converge: bool) -> Bound {
     let mask = c.array(Role::OptionalInput, Element::GreyLevel, &mask);
     let [dest, output] = c.pair(|c, role| picture(c, role, 3));
     let options = recore_blend_options {
-        size: c.size_of::<recore_blend_options>(),
+        size: c.grown_size_of::<recore_blend_options>(72),
         placement: c.placement(),
         offset_x: c.long(0, ..),
         offset_y: c.long(0, ..),
@@ -559,7 +568,7 @@ fn srad(c: &mut Caller, log_scale: f32) -> Bound {
     let [width, height, _] = c.setup.shape;
     let [input, output] = c.pair(|c, role| c.floats(role, width * height));
     let options = recore_srad_options {
-        size: c.size_of::<recore_srad_options>(),
+        size: c.grown_size_of::<recore_srad_options>(88),
         placement: c.placement(),
         region_x: c.long(0, 0..width as i64),
         region_y: c.long(0, 0..height as i64),
@@ -578,7 +587,7 @@ fn masked_srad(c: &mut Caller) -> Bound {
     let [input, output] = c.pair(|c, role| c.floats(role, width * height));
     let mask: Vec<u8> = (0..width * height).map(|index| u8::from(index % 11 != 3)).collect();
     let options = recore_srad_options {
-        size: c.size_of::<recore_srad_options>(),
+        size: c.grown_size_of::<recore_srad_options>(88),
         placement: c.placement(),
         iterations: c.iterations(0).into(),
         mask: c.array(Role::OptionalInput, Element::Exact, &mask),
@@ -631,7 +640,7 @@ fn shape(c: &mut Caller) -> *const i64 {
 
 fn box_options(c: &mut Caller) -> *const recore_box_options {
     let options = recore_box_options {
-        size: c.size_of::<recore_box_options>(),
+        size: c.grown_size_of::<recore_box_options>(48),
         placement: c.placement(),
         device_memory_limit: c.long(0, 0..),
         ..Default::default()
@@ -674,7 +683,7 @@ fn listed(c: &mut Caller, values: [i64; 3], least: i64) -> *const i64 {
 fn box_count_of_any_side(c: &mut Caller) -> Bound {
     let (grid, counts) = (grid(c, voxels(c)), c.results(Role::Output, Element::Exact, 3));
     let options = recore_box_options {
-        size: c.size_of::<recore_box_options>(),
+        size: c.grown_size_of::<recore_box_options>(48),
         placement: c.placement(),
         sides: listed(c, [1, 3, 10], 1),
         side_count: 3,
