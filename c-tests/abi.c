@@ -163,6 +163,8 @@ static void growing_structs(void) {
   CHECK_FIELD(recore_blend_options, offset_y, 48, 8);
   CHECK_FIELD(recore_blend_options, iterations, 56, 8);
   CHECK_FIELD(recore_blend_options, tolerance, 64, 8);
+  CHECK_FIELD(recore_blend_options, mixed, 72, 4);
+  CHECK_FIELD(recore_blend_options, border_outside, 76, 4);
 
   CHECK_OPTIONS(recore_srad_options, recore_srad_defaults, 88);
   CHECK_FIELD(recore_srad_options, region_x, 40, 8);

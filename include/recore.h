@@ -421,6 +421,12 @@ typedef struct recore_blend_options {
   int64_t iterations;
   // The estimated error, in grey levels, at which a converging solve stops. Default: 0.05.
   double tolerance;
+  // If not 0, keeps the stronger gradient of the source and `dest`, for each channel and pair of
+  // neighbours. It needs `RECORE_BLEND_CONVERGE`. Default: 0.
+  int32_t mixed;
+  // If not 0, solves for every masked pixel, and takes the border's colours from just outside the
+  // mask, which must then be given. Default: 0.
+  int32_t border_outside;
 } recore_blend_options;
 
 typedef struct recore_srad_options {

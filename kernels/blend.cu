@@ -20,6 +20,27 @@ extern "C" __global__ void blend_survey(Survey survey) {
   });
 }
 
+// A thread makes one pixel. Coordinates before the source's start wrap round, and so lie past it.
+extern "C" __global__ void blend_frame(Frame frame) {
+  follow_stream();
+  const size_t index = size_t(blockIdx.x) * FRAME_THREADS + threadIdx.x;
+  const size_t width = frame.width, height = frame.height;
+  if (index >= (width + 2) * (height + 2)) return;
+  const size_t x = index % (width + 2) - 1, y = index / (width + 2) - 1;
+  const auto is_masked = [&](size_t x, size_t y) {
+    return x < width && y < height && frame.mask[y * width + x];
+  };
+  const bool is_near =
+      is_masked(x - 1, y) || is_masked(x + 1, y) || is_masked(x, y - 1) || is_masked(x, y + 1);
+  frame.marks[index] = is_masked(x, y) ? SOLVED : is_near ? RING : 0;
+  const auto nearest = [](size_t at, size_t extent) {
+    return at < extent ? at : at == extent ? extent - 1 : 0;
+  };
+  const uint8_t *from =
+      frame.source + (nearest(y, height) * width + nearest(x, width)) * frame.channels;
+  for (size_t i = 0; i < frame.channels; i++) frame.framed[index * frame.channels + i] = from[i];
+}
+
 template <bool PACKED>
 __device__ __forceinline__ void blend_transfer(const Transfer &transfer) {
   for_each_in<PACKED>(transfer.domain, [&](int x, int y) {

@@ -218,6 +218,14 @@ __device__ __forceinline__ void for_each_pixel(const Solver &solver, Visit visit
 }
 
 // The finest level's stencils and right-hand side. All arrays start as zeros.
+// What taking the stronger of two differences adds to the source's.
+__device__ __forceinline__ Colour gain_of_mixing(Colour source, Colour dest) {
+  const auto gain = [](float ours, float theirs) {
+    return fabsf(theirs) > fabsf(ours) ? theirs - ours : 0.0f;
+  };
+  return make_float4(gain(source.x, dest.x), gain(source.y, dest.y), gain(source.z, dest.z), 0);
+}
+
 template <bool PACKED>
 __device__ __forceinline__ void blend_equations(const Solver &solver) {
   const Images<PACKED> images{solver.scene};
@@ -234,6 +242,10 @@ __device__ __forceinline__ void blend_equations(const Solver &solver) {
       } else {
         leak += 1;
         pull = pull + colour_of(images.canvas(next)) - colour_of(images.source(next));
+      }
+      if (solver.scene.is_mixed) {
+        pull = pull + gain_of_mixing(colour_of(images.source(at)) - colour_of(images.source(next)),
+                                     colour_of(images.canvas(at)) - colour_of(images.canvas(next)));
       }
     }
     point.connect(links, leak);

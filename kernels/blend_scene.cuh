@@ -39,6 +39,7 @@ struct Images {
   }
 
   __device__ __forceinline__ bool is_inside(int2 at) const {
+    if (scene.has_marks) return *pixel_at<PACKED>(scene.mask, scene.domain, 1, at) == SOLVED;
     bool inside = is_masked(at);
 #pragma unroll
     for (int side = 0; side < 4; side++) {

@@ -8,7 +8,7 @@ use recore::ffi::blend::*;
 use recore::ffi::common::{recore_progress, recore_status};
 use recore::ffi::legacy::cs344::your_blend;
 use recore::ffi::library::{recore_last_status, recore_set_num_threads};
-use testkit::reference::blend::{Scene, THIN_MASKS};
+use testkit::reference::blend::{Scene, THIN_MASKS, Variant};
 use testkit::{Array, Memory, Side, assert_close, assert_ok, assert_refused, for_all, noise};
 
 testkit::tests! {
@@ -16,6 +16,8 @@ testkit::tests! {
         jacobi_gives_the_reference_bytes,
         jacobi_crosses_tiles_and_edges,
         converged_is_the_rounded_solution,
+        mixing_and_an_outer_border_give_the_reference,
+        thin_and_wide_masks_take_each_variant,
         awkward_masks_converge,
         thin_masks_give_the_reference,
         scattered_masks_give_the_reference,
@@ -185,6 +187,39 @@ fn assert_same(got: &[u8], want: &[u8]) {
 fn assert_converges(side: Side, scene: &Scene) {
     let got: Vec<f32> = blend(side, scene, CONVERGE).into_iter().map(f32::from).collect();
     assert_close(&got, &scene.solution(), CONVERGED_WITHIN);
+}
+
+#[track_caller]
+fn assert_variants_converge(side: Side, scene: &Scene) {
+    for (mixed, border_outside) in [(true, false), (false, true), (true, true)] {
+        let mut call = Call::new(side, scene, CONVERGE);
+        (call.options.mixed, call.options.border_outside) = (mixed.into(), border_outside.into());
+        let status = call.run();
+        if border_outside && scene.mask.is_none() {
+            assert_refused("needs a mask");
+            continue;
+        }
+        assert_ok(status);
+        let got: Vec<f32> = call.output().into_iter().map(f32::from).collect();
+        assert_close(&got, &scene.solution_of(Variant { mixed, border_outside }), CONVERGED_WITHIN);
+    }
+}
+
+fn mixing_and_an_outer_border_give_the_reference(side: Side) {
+    for_all(30, any_scene(), |scene| assert_variants_converge(side, &scene));
+    let mut call = Call::new(side, &scene([9, 9], 3, disc([4, 4], 3)), 5);
+    call.options.mixed = 1;
+    call.run();
+    assert_refused("a number of steps");
+}
+
+fn thin_and_wide_masks_take_each_variant(side: Side) {
+    for (_, mask) in THIN_MASKS {
+        assert_variants_converge(side, &scene([150, 150], 3, |x, y| mask(x, y, 150)));
+    }
+    // Pixels at the corners of cells, whose neighbours lie in other cells.
+    assert_variants_converge(side, &scene([99, 70], 4, |x, y| x % 48 == 15 && y % 32 == 14));
+    assert_variants_converge(side, &scene([37, 30], 3, |x, y| (x, y) != (5, 5)));
 }
 
 fn jacobi_gives_the_reference_bytes(side: Side) {

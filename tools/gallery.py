@@ -87,6 +87,21 @@ def blending() -> Figure:
     return side_by_side({"Pasted": pasted, "poisson_blend": blended})
 
 
+def text_and_holes() -> Figure:
+    wall, text = data.brick()[:200, :200], data.text()[10:160, 120:280]
+    area = np.ones(text.shape, bool)
+    coffee, hole = data.coffee()[10:310, 140:440], np.zeros((300, 300), bool)
+    hole[draw.disk((140, 150), 40)] = True
+    holed, flat = coffee * ~hole[..., None], np.zeros_like(coffee)
+    panels = {
+        "Text on a wall": recore.poisson_blend(text, wall, area, offset=(25, 20)) / 255,
+        'mode="mixed"': recore.poisson_blend(text, wall, area, offset=(25, 20), mode="mixed") / 255,
+        "A black hole, blended": recore.poisson_blend(flat, holed, hole),
+        'border="outside"': recore.poisson_blend(flat, holed, hole, border="outside"),
+    }
+    return side_by_side(panels, columns=4)
+
+
 def box_counting() -> Figure:
     retina = data.retina()[200:1224, 190:1214]
     ridges = filters.sato(retina[..., 1] / 255, sigmas=[2, 3, 4])
@@ -158,7 +173,16 @@ def save(figure: Figure, path: Path, colours: int) -> None:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for make in denoising, regularisers, despeckling, sector, blending, box_counting, box_choices:
+    for make in (
+        denoising,
+        regularisers,
+        despeckling,
+        sector,
+        blending,
+        text_and_holes,
+        box_counting,
+        box_choices,
+    ):
         path = folder / f"{make.__name__.replace('_', '-')}.png"
         save(make(), path, 64 if make is regularisers else 256)
 

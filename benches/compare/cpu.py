@@ -72,11 +72,9 @@ def _blend(table: Table) -> None:
     centre = picture[1] // 2, picture[0] // 2
     blend = partial(recore.poisson_blend, scene.source, scene.dest, scene.mask, offset=scene.offset)
 
-    def clone() -> Array:
+    def clone(mode: int = cv2.NORMAL_CLONE) -> Array:
         # OpenCV writes to the mask.
-        return cv2.seamlessClone(
-            scene.source, scene.dest, scene.mask.copy(), centre, cv2.NORMAL_CLONE
-        )
+        return cv2.seamlessClone(scene.source, scene.dest, scene.mask.copy(), centre, mode)
 
     ours = {"CPU": partial(blend, backend="cpu")}
     if recore.device_count():
@@ -86,8 +84,11 @@ def _blend(table: Table) -> None:
     # OpenCV truncates, and its sine transforms in float32 lose a little more.
     check_close(clone(), scene.answer, 4)
 
-    *times, theirs = median_seconds([*ours.values(), clone], rounds=3)
-    for where, seconds in zip(ours, times, strict=True):
-        case = f"Converged blend {size_of(region)}, {where}"
-        remark = f"in a picture of {size_of(picture)}"
-        table.add(Figure("cpu", case, seconds, "OpenCV", theirs, remark))
+    modes = {"Converged": ("normal", cv2.NORMAL_CLONE), "Mixed": ("mixed", cv2.MIXED_CLONE)}
+    for name, (mode, their_mode) in modes.items():
+        calls = [partial(call, mode=mode) for call in ours.values()]
+        *times, theirs = median_seconds([*calls, partial(clone, their_mode)], rounds=3)
+        for where, seconds in zip(ours, times, strict=True):
+            case = f"{name} blend {size_of(region)}, {where}"
+            remark = f"in a picture of {size_of(picture)}"
+            table.add(Figure("cpu", case, seconds, "OpenCV", theirs, remark))

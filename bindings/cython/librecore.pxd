@@ -238,6 +238,8 @@ cdef extern from "recore.h" nogil:
     int64_t offset_y;
     int64_t iterations;
     double tolerance;
+    int32_t mixed;
+    int32_t border_outside;
 
   ctypedef struct recore_srad_options:
     size_t size;

@@ -74,6 +74,8 @@ void mexFunction(int nlhs, mxArray *plhs[], int nrhs, const mxArray *prhs[]) {
   options.offset_x = position[1] - 1;
   options.iterations = take_whole(pairs, "Iterations", options.iterations);
   options.tolerance = take_number(pairs, "Tolerance", options.tolerance);
+  options.mixed = take_flag(pairs, "Mixed");
+  options.border_outside = take_flag(pairs, "BorderOutside");
   options.placement = take_placement_last(pairs);
 
   const mwSize shape[] = {extent(dest, 2), extent(dest, 1), extent(dest, 0)};

@@ -14,6 +14,8 @@ function varargout = recore_poisson_blend(varargin)
 %                    outside DEST is left out. Default: [1 1].
 %     'Iterations'   Do this many Jacobi steps. Default: solve to the tolerance.
 %     'Tolerance'    In grey levels. Default: 0.05.
+%     'Mixed'        True keeps the stronger gradient of the two images.
+%     'BorderOutside'  True solves for every pixel of 'Mask', and so fills a hole.
 %     'Backend'      'auto' (the default), 'cpu' or 'cuda'.
 %     'Device'       A GPU's number, counted from 0. Default: the current one.
 

@@ -7,6 +7,11 @@ pub const CELL: usize = 16;
 /// within 1020 of zero. At a fixed pixel it is this much plus the destination's value.
 pub const FIXED: i16 = 2048;
 
+/// The marks of a mask whose border lies outside it: the pixels to solve for, and those round them.
+pub const SOLVED: u8 = 3;
+pub const RING: u8 = 1;
+pub const FRAME_THREADS: u32 = 256;
+
 /// The zeros round each dense multigrid level, which spare its stencils all tests for an edge.
 pub const MARGIN: usize = 2;
 
@@ -75,6 +80,22 @@ pub struct Scene {
     pub channels: i32,
     /// See `Region::open_sides`.
     pub open_sides: [bool; 4],
+    /// The mask holds `SOLVED` and `RING`.
+    pub has_marks: bool,
+    /// See `Method::Converge`.
+    pub is_mixed: bool,
+}
+
+/// `framed` and `marks` are one pixel larger on each side than the source and its mask.
+#[repr(C)]
+pub struct Frame {
+    pub source: *const u8,
+    pub mask: *const u8,
+    pub framed: *mut u8,
+    pub marks: *mut u8,
+    pub width: usize,
+    pub height: usize,
+    pub channels: usize,
 }
 
 #[repr(C)]
@@ -161,6 +182,7 @@ pub struct Solver {
 kernels! {
     file blend;
     fn blend_survey(Survey);
+    fn blend_frame(Frame);
     fn blend_transfer[_dense _packed](Transfer);
 }
 

@@ -8,6 +8,7 @@
 //! job that fails or is cancelled keeps its inputs, whichever of them the output overlaps.
 
 mod abi;
+mod border;
 mod cpu;
 mod cuda;
 mod host;
@@ -34,7 +35,8 @@ pub enum Method {
     /// As the original: start from the source, clamp every step, and truncate the last.
     Jacobi { steps: u64 },
     /// Solve until the estimated error is this many grey levels, then clamp and round.
-    Converge { tolerance: f32 },
+    /// `is_mixed` keeps the destination's difference between two pixels where that is the larger.
+    Converge { tolerance: f32, is_mixed: bool },
 }
 
 /// Pairs are x, then y.
@@ -91,6 +93,8 @@ pub struct Job {
     output: Output<u8>,
     shape: Shape,
     method: Method,
+    /// The mask is one that [`border`] has made.
+    has_marks: bool,
 }
 
 impl Job {
@@ -122,6 +126,7 @@ impl Job {
                 output: Output::new("output", output, &extents(shape.dest))?,
                 shape,
                 method,
+                has_marks: false,
             }
         };
         require!(
@@ -131,7 +136,14 @@ impl Job {
         Ok(job)
     }
 
-    pub fn run(&self, placement: &Placement, progress: &Progress) -> Result<()> {
+    pub fn run(
+        &self,
+        border_outside: bool,
+        placement: &Placement,
+        progress: &Progress,
+    ) -> Result<()> {
+        require!(self.mask.is_some() || !border_outside, "a border outside the mask needs a mask");
+        let to_grow = self.mask.as_ref().filter(|_| border_outside);
         let steps = match self.method {
             Method::Jacobi { steps } => steps,
             Method::Converge { .. } => STEPS_LIKE_CONVERGING,
@@ -140,8 +152,14 @@ impl Job {
         placement.run(
             &self.arrays(),
             HostData::to_gpu_if(most_work >= WORK_WORTH_A_GPU),
-            |gpu| cuda::blend(gpu, self, progress),
-            || cpu::blend(self, progress),
+            |gpu| match to_grow {
+                Some(mask) => border::blend_on_gpu(gpu, self, mask, progress),
+                None => cuda::blend(gpu, self, progress),
+            },
+            || match to_grow {
+                Some(mask) => border::blend_on_cpu(self, mask, progress),
+                None => cpu::blend(self, progress),
+            },
         )
     }
 
@@ -168,6 +186,10 @@ impl Job {
 
     fn dest(&self) -> Image<'_> {
         Image { array: &self.dest, width: self.shape.dest[0], offset: [0, 0], ..self.source() }
+    }
+
+    fn is_mixed(&self) -> bool {
+        matches!(self.method, Method::Converge { is_mixed: true, .. })
     }
 
     fn is_in_place(&self) -> bool {

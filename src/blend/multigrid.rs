@@ -1,7 +1,8 @@
 //! The converging solver's outline: conjugate gradients, preconditioned by one multigrid V-cycle.
 //!
 //! The unknown is the result minus the source. It is harmonic inside the mask, and equals the
-//! destination minus the source at fixed pixels. The three channels are solved side by side.
+//! destination minus the source at fixed pixels. Mixed gradients add a term where the destination's
+//! difference is the stronger. The three channels are solved side by side.
 //!
 //! Every level is a network of conductances: between neighbouring points, and from a point to ground
 //! (its *leak*), which stands for the fixed pixels next to it. That describes any mask at any scale.

@@ -27,6 +27,12 @@ pub struct recore_blend_options {
     pub iterations: i64,
     /// The estimated error, in grey levels, at which a converging solve stops. Default: 0.05.
     pub tolerance: f64,
+    /// If not 0, keeps the stronger gradient of the source and `dest`, for each channel and pair of
+    /// neighbours. It needs `RECORE_BLEND_CONVERGE`. Default: 0.
+    pub mixed: i32,
+    /// If not 0, solves for every masked pixel, and takes the border's colours from just outside the
+    /// mask, which must then be given. Default: 0.
+    pub border_outside: i32,
 }
 
 impl Default for recore_blend_options {
@@ -39,11 +45,13 @@ impl Default for recore_blend_options {
             offset_y: 0,
             iterations: RECORE_BLEND_CONVERGE,
             tolerance: 0.05,
+            mixed: 0,
+            border_outside: 0,
         }
     }
 }
 
-// SAFETY: it is `repr(C)`, starts with its size, and holds only whole words that take any bits.
+// SAFETY: it is `repr(C)`, starts with its size, and its fields leave no gaps and take any bits.
 unsafe impl Options for recore_blend_options {
     const FIRST_SIZE: usize = 72;
 }
@@ -59,7 +67,12 @@ impl recore_blend_options {
             iterations >= RECORE_BLEND_CONVERGE,
             "iterations is {iterations}, but must be RECORE_BLEND_CONVERGE or at least 0"
         );
-        let converge = Method::Converge { tolerance: tolerance as f32 };
+        let is_mixed = self.mixed != 0;
+        require!(
+            !is_mixed || iterations == RECORE_BLEND_CONVERGE,
+            "mixed gradients cannot be used with a number of steps"
+        );
+        let converge = Method::Converge { tolerance: tolerance as f32, is_mixed };
         Ok(iterations.try_into().map_or(converge, |steps| Method::Jacobi { steps }))
     }
 }
@@ -113,6 +126,10 @@ pub unsafe extern "C" fn recore_poisson_blend(
             offset: [options.offset_x, options.offset_y],
         };
         let job = Job::new(source, mask, dest, output, shape, options.method()?)?;
-        job.run(&options.placement.checked()?, &options.progress.checked())
+        job.run(
+            options.border_outside != 0,
+            &options.placement.checked()?,
+            &options.progress.checked(),
+        )
     })
 }

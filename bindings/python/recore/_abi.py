@@ -109,6 +109,8 @@ class BlendOptions(Options):
         ("offset_y", c_int64),
         ("iterations", c_int64),
         ("tolerance", c_double),
+        ("mixed", c_int32),
+        ("border_outside", c_int32),
     ]
 
 

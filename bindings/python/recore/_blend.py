@@ -1,6 +1,7 @@
 """Poisson blending."""
 
 from collections.abc import Sized
+from typing import Literal
 
 from . import _abi
 from ._errors import integer, number
@@ -30,6 +31,8 @@ def poisson_blend(
     progress: Progress = False,
     backend: Backend = "auto",
     device: int | None = None,
+    mode: Literal["normal", "mixed"] = "normal",
+    border: Literal["inside", "outside"] = "inside",
 ) -> Array:
     """Paste part of one picture into another without a seam.
 
@@ -58,6 +61,12 @@ def poisson_blend(
         Gets the result: an array of the kind and shape of `dest`, or `dest` itself.
     progress, backend, device
         As for `tv_denoise`.
+    mode : "normal" or "mixed"
+        "mixed" keeps the stronger gradient of the two pictures, for text and transparent things.
+        It cannot be used with `num_iter`.
+    border : "inside" or "outside"
+        Where the pixels lie that keep the colours of `dest`. "outside" solves for every masked
+        pixel, and so fills a hole. It needs a mask, and reads the source one pixel beyond it.
 
     Returns
     -------
@@ -94,6 +103,8 @@ def poisson_blend(
     options.offset_y, options.offset_x = (integer("offset", at, -(2**63)) for at in offset)
     options.tolerance = number("tol", tol)
     options.iterations = _abi.BLEND_CONVERGE if num_iter is None else integer("num_iter", num_iter)
+    options.mixed = _is_second("mode", mode, "normal", "mixed")
+    options.border_outside = _is_second("border", border, "inside", "outside")
 
     channels = max(onto.channels, 3)
     source_bytes, dest_bytes = pasted.interleaved(channels), onto.interleaved(channels)
@@ -120,6 +131,12 @@ def poisson_blend(
     if not direct:
         kind.copy(onto.restored(target), writable)
     return out
+
+
+def _is_second(name: str, value: str, first: str, second: str) -> bool:
+    if value not in (first, second):
+        raise ValueError(f"{name} is {value!r}, but must be {first!r} or {second!r}")
+    return value == second
 
 
 class _Picture:

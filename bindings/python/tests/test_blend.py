@@ -119,3 +119,17 @@ def test_alpha_can_be_the_mask(package, scene):
         poisson_blend(source, dest)
     with pytest.raises(ValueError, match="not RGBA"):
         poisson_blend(dest, dest, "alpha")
+
+
+def test_a_border_outside_fills_a_hole(package, scene):
+    source, holed, blended = scene
+    holed[WINDOW][MASK] = 0
+    arrays = map(package.put, (source, holed, MASK))
+    assert_same(package.get(poisson_blend(*arrays, offset=OFFSET, border="outside")), blended)
+
+
+def test_mixed_gradients_keep_the_texture_under_a_flat_source(package, scene):
+    arrays = [package.put(array) for array in (0 * scene[0], scene[1], MASK)]
+    assert_same(package.get(poisson_blend(*arrays, offset=OFFSET, mode="mixed")), scene[1])
+    with pytest.raises(ValueError, match="'normal' or 'mixed'"):
+        poisson_blend(*arrays, mode="max")

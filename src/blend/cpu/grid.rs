@@ -320,5 +320,20 @@ fn equation(problem: &Problem, x: usize, y: usize) -> (Stencil, Colour) {
             *link = 1.0;
         }
     }
+    if problem.is_mixed {
+        pull += gain_of_mixing(problem, x, y);
+    }
     (Stencil::new(links, leak), pull)
+}
+
+/// What the stronger differences to a pixel's neighbours add to those of the source.
+fn gain_of_mixing(problem: &Problem, x: usize, y: usize) -> Colour {
+    let colours = |(x, y)| [problem.source, problem.dest].map(|it| Colour::from(it.rgb(x, y)));
+    let [source, dest] = colours((x, y));
+    let gain = |ours: f32, theirs: f32| if theirs.abs() > ours.abs() { theirs - ours } else { 0.0 };
+    problem
+        .neighbours(x, y)
+        .into_iter()
+        .map(colours)
+        .fold(Colour::default(), |sum, next| sum + (source - next[0]).zip(dest - next[1], gain))
 }

@@ -7,7 +7,7 @@ mod multigrid;
 
 use std::ops::Range;
 
-use super::abi::CELL;
+use super::abi::{CELL, SOLVED};
 use super::host::{self, View};
 use super::layout::Layout;
 use super::regions::Region;
@@ -30,7 +30,7 @@ pub fn blend(job: &Job, progress: &Progress) -> Result<()> {
         let problem = unsafe { Problem::new(job, region, progress) }?;
         match job.method {
             Method::Jacobi { steps } => jacobi::solve(&problem, steps),
-            Method::Converge { tolerance } => multigrid::solve(&problem, tolerance),
+            Method::Converge { tolerance, .. } => multigrid::solve(&problem, tolerance),
         }
     };
     let canvases = regions.iter().map(solve).collect::<Result<Vec<_>>>()?;
@@ -52,6 +52,7 @@ struct Problem<'a> {
     region: &'a Region,
     progress: &'a Progress,
     inside: Vec<bool>,
+    is_mixed: bool,
 }
 
 impl<'a> Problem<'a> {
@@ -62,7 +63,15 @@ impl<'a> Problem<'a> {
         let view = |image| unsafe { View::new(image, region.rect) };
         let (source, dest, mask) =
             (view(job.source()), view(job.dest()), view(job.mask_or_source()));
-        let problem = Self { source, dest, region, progress, inside: Vec::new() };
+        let problem =
+            Self { source, dest, region, progress, inside: Vec::new(), is_mixed: job.is_mixed() };
+        if job.has_marks {
+            let inside = problem.plane(1, |y, columns, inside| {
+                let marks = inside.iter_mut().zip(mask.span(y, columns));
+                marks.for_each(|(inside, &mark)| *inside = mark == SOLVED);
+            })?;
+            return Ok(Self { inside, ..problem });
+        }
         let masked = problem.plane(1, |y, columns, masked| {
             masked.iter_mut().zip(columns).for_each(|(masked, x)| *masked = mask.is_masked(x, y));
         })?;

@@ -62,6 +62,8 @@ impl Blend<'_> {
             domain: Domain::dense(window.width, window.height),
             channels: shape.channels as i32,
             open_sides: [false; 4],
+            has_marks: false,
+            is_mixed: false,
         };
         let patches = Patches::of_points(&Domain::dense(window.width, rows));
         patches.launch(gpu, abi::blend_survey, &Survey { scene, cells: cells.ptr() })?;
@@ -132,10 +134,12 @@ impl Blend<'_> {
             domain: *domain,
             channels,
             open_sides: region.open_sides,
+            has_marks: self.job.has_marks,
+            is_mixed: self.job.is_mixed(),
         };
         match self.job.method {
             Method::Jacobi { steps } => jacobi::solve(self, scene, region, steps),
-            Method::Converge { tolerance } => multigrid::solve(self, scene, region, tolerance),
+            Method::Converge { tolerance, .. } => multigrid::solve(self, scene, region, tolerance),
         }
     }
 

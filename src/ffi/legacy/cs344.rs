@@ -28,7 +28,7 @@ pub unsafe extern "C" fn your_blend(
         let method = Method::Jacobi { steps: 800 };
         // SAFETY: the caller's three images have that shape.
         unsafe { Job::new(source.cast(), ptr::null(), dest.cast(), output.cast(), shape, method) }?
-            .run(&Placement::default(), &Progress::default())
+            .run(false, &Placement::default(), &Progress::default())
     });
 }
 

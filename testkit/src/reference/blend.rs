@@ -50,6 +50,12 @@ impl fmt::Debug for Scene {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variant {
+    pub mixed: bool,
+    pub border_outside: bool,
+}
+
 /// A pixel to solve for. Its numbers count the pixels of the destination.
 struct Unknown {
     at: usize,
@@ -60,7 +66,7 @@ struct Unknown {
 impl Scene {
     /// The original's method.
     pub fn jacobi(&self, steps: usize) -> Vec<u8> {
-        self.blend(|unknowns, guides, start| {
+        self.blend(Variant::default(), |unknowns, guides, start| {
             let mut values: Vec<f32> = start.iter().map(|&value| value as f32).collect();
             for _ in 0..steps {
                 let old = values.clone();
@@ -79,7 +85,11 @@ impl Scene {
 
     /// The equation's solution, clamped but not rounded, by plain conjugate gradients.
     pub fn solution(&self) -> Vec<f64> {
-        self.blend(|unknowns, guides, mut values| {
+        self.solution_of(Variant::default())
+    }
+
+    pub fn solution_of(&self, variant: Variant) -> Vec<f64> {
+        self.blend(variant, |unknowns, guides, mut values| {
             let laplacians =
                 |of: &[f64]| unknowns.iter().map(|it| it.laplacian(of)).collect::<Vec<_>>();
             let mut residual: Vec<f64> =
@@ -106,7 +116,11 @@ impl Scene {
     }
 
     /// Hands `solve` each channel: the unknowns, the source's Laplacian at each, and the plain paste.
-    fn blend(&self, solve: impl Fn(&[Unknown], &[f64], Vec<f64>) -> Vec<f64>) -> Vec<f64> {
+    fn blend(
+        &self,
+        variant: Variant,
+        solve: impl Fn(&[Unknown], &[f64], Vec<f64>) -> Vec<f64>,
+    ) -> Vec<f64> {
         let [width, height] = self.size;
         let pasted: Vec<_> =
             (0..width * height).map(|at| self.pasted([at % width, at / width])).collect();
@@ -118,16 +132,23 @@ impl Scene {
                 let neighbours = [(west, y), (east, y), (x, north), (x, south)];
                 Unknown { at, neighbours: neighbours.map(|(x, y)| y * width + x) }
             })
-            .filter(|it| it.neighbours.iter().chain([&it.at]).all(|&at| pasted[at].is_some()))
+            .filter(|it| pasted[it.at].is_some())
+            .filter(|it| {
+                variant.border_outside || it.neighbours.iter().all(|&at| pasted[at].is_some())
+            })
             .collect();
 
         let mut result: Vec<f64> = self.dest.iter().map(|&byte| byte.into()).collect();
         for channel in 0..3 {
-            let source: Vec<f64> =
-                pasted.iter().map(|pixel| pixel.map_or(0.0, |rgb| rgb[channel].into())).collect();
-            let guides: Vec<f64> = unknowns.iter().map(|it| it.laplacian(&source)).collect();
+            let pixel = |at: usize| self.nearest([at % width, at / width])[channel].into();
+            let source: Vec<f64> = (0..width * height).map(pixel).collect();
             let mut start: Vec<f64> =
                 result[channel..].iter().step_by(self.channels).copied().collect();
+            let guide = |it: &Unknown| match variant.mixed {
+                true => it.mixed_laplacian(&source, &start),
+                false => it.laplacian(&source),
+            };
+            let guides: Vec<f64> = unknowns.iter().map(guide).collect();
             unknowns.iter().for_each(|it| start[it.at] = source[it.at]);
             let solved = solve(&unknowns, &guides, start);
             unknowns.iter().for_each(|it| result[it.at * self.channels + channel] = solved[it.at]);
@@ -136,6 +157,15 @@ impl Scene {
             unknowns.iter().for_each(|it| result[it.at * 4 + 3] = 255.0);
         }
         result
+    }
+
+    /// The source pixel nearest to a pixel of the destination.
+    fn nearest(&self, place: [usize; 2]) -> &[u8] {
+        let [x, y] = [0, 1].map(|axis| {
+            let at = place[axis] as i128 - i128::from(self.offset[axis]);
+            at.clamp(0, self.source_size[axis] as i128 - 1) as usize
+        });
+        &self.source[(y * self.source_size[0] + x) * self.channels..]
     }
 
     /// The masked source pixel that lands on a pixel of the destination, if one does.
@@ -151,6 +181,14 @@ impl Scene {
 }
 
 impl Unknown {
+    fn mixed_laplacian(&self, source: &[f64], dest: &[f64]) -> f64 {
+        let stronger = |&next: &usize| {
+            let [ours, theirs] = [source, dest].map(|it| it[self.at] - it[next]);
+            if theirs.abs() > ours.abs() { theirs } else { ours }
+        };
+        self.neighbours.iter().map(stronger).sum()
+    }
+
     fn laplacian(&self, values: &[f64]) -> f64 {
         self.neighbours.iter().map(|&next| values[self.at] - values[next]).sum()
     }

@@ -86,6 +86,11 @@
 %! assert(recore_poisson_blend(source, dest, 'Mask', 'alpha'), wanted);
 %! assert(recore_poisson_blend(source, dest, 'Mask', repmat(mask, 1, 1, 3)), wanted);
 %! fail("recore_poisson_blend(source, dest)", "warning", "alpha");
+%!test
+%! mask = false(20, 31);
+%! mask(3:15, 5:20) = true;
+%! assert(recore_poisson_blend(0 * rgb, rgb, 'Mask', mask, 'Mixed', true), rgb);
+%! assert(recore_poisson_blend(rgb, rgb .* uint8(!mask), 'Mask', mask, 'BorderOutside', true), rgb);
 
 ## Box counting
 %!test
