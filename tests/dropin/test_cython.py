@@ -14,7 +14,7 @@ for axis, shape in ((2, (1, 3, 4)), (0, (4, 3, 5))):
     output = np.empty_like(image)
     assert old_module.fgp(image, output, 0.25, 2000) == (0, 2000)
     np.testing.assert_allclose(output, 0.125 + 0.75 * image, atol=1e-3)
-assert old_module.rof() == 19
+assert old_module.generation() == 19
 """
 
 USE_NEW_MODULE = """

@@ -3,7 +3,7 @@
 cdef extern int TV_FGP_GPU_main(float *Input, float *Output, float *infovector, float lambdaPar,
                                 int iter, float epsil, int methodTV, int nonneg,
                                 int N, int M, int Z)
-cdef extern int TV_ROF_GPU_main()
+cdef extern int old_generation()
 
 
 def fgp(float[:, :, ::1] image, float[:, :, ::1] output, float weight, int iterations):
@@ -13,5 +13,5 @@ def fgp(float[:, :, ::1] image, float[:, :, ::1] output, float weight, int itera
     return status, info[0]
 
 
-def rof():
-    return TV_ROF_GPU_main()
+def generation():
+    return old_generation()
