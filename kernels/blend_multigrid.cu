@@ -217,7 +217,6 @@ __device__ __forceinline__ void for_each_pixel(const Solver &solver, Visit visit
                       [&](int x, int y) { visit(Point<PACKED>(solver.pair.fine, x, y)); });
 }
 
-// The finest level's stencils and right-hand side. All arrays start as zeros.
 // What taking the stronger of two differences adds to the source's.
 __device__ __forceinline__ Colour gain_of_mixing(Colour source, Colour dest) {
   const auto gain = [](float ours, float theirs) {
@@ -226,6 +225,7 @@ __device__ __forceinline__ Colour gain_of_mixing(Colour source, Colour dest) {
   return make_float4(gain(source.x, dest.x), gain(source.y, dest.y), gain(source.z, dest.z), 0);
 }
 
+// The finest level's stencils and right-hand side. All arrays start as zeros.
 template <bool PACKED>
 __device__ __forceinline__ void blend_equations(const Solver &solver) {
   const Images<PACKED> images{solver.scene};

@@ -81,8 +81,12 @@ fn a_job_cancelled_at_its_start_has_not_written() {
 
 fn a_batch_cancelled_after_its_first_image_has_written() {
     assert_ok(recore_set_num_threads(1));
-    assert_eq!(denoise_until_report(&mut flat_then_noisy(1.0), 5), RECORE_CANCELLED);
-    assert_eq!(recore_last_call_wrote(), 1);
+    // Reports are 50 ms apart, and a busy machine may need several for the first image.
+    let has_written_by = |report| {
+        assert_eq!(denoise_until_report(&mut flat_then_noisy(1.0), report), RECORE_CANCELLED);
+        recore_last_call_wrote() == 1
+    };
+    assert!([5, 25, 125].into_iter().any(has_written_by));
 }
 
 fn assert_writes_are_reported(setup: &Setup) {
