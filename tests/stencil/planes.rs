@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use recore::ffi::common::recore_status;
+use recore::ffi::library::recore_set_num_threads;
 use recore::ffi::stencil::{recore_planes, recore_report};
 use testkit::denoisers::{Denoiser, Outcome, Pixels, Run};
 use testkit::reference::tv::noisy_bands;
@@ -136,6 +137,8 @@ pub fn bad_planes_are_refused() {
 
 pub fn memory_does_not_follow_the_depth() {
     process::forked(|| {
+        // More threads take thicker slabs, which the shallow volume would not fill.
+        assert_ok(recore_set_num_threads(2));
         // A reference is an array, which would count here.
         for method in Denoiser::defaults().into_iter().filter(|it| !matches!(it, Denoiser::Dtv(_)))
         {

@@ -97,7 +97,7 @@ def listed_sides(sides: Any) -> Array | None:
 
 def fit_object(counts: Array, shape: Shape) -> FractalFit:
     """`counts` has the sides 1, 2, 4, ... of an object's bounding box, which has `shape`."""
-    fit, extents = _abi.Fit(), np.array(shape, np.int64)
+    fit, counts, extents = _abi.Fit(), NUMPY.dense(counts, "int64"), np.array(shape, np.int64)
     arguments = NUMPY.address(counts), len(counts), NUMPY.address(extents), len(extents)
     check(_abi.library.recore_fit_object_counts(*arguments, fit))
     return as_tuple(fit)

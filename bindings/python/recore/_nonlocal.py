@@ -158,7 +158,7 @@ def _admit_neighbours(neighbours: Neighbours, shape: tuple[int, ...]) -> Neighbo
             f"neighbours has indices of shape {indices.shape} and weights of shape "
             f"{weights.shape}, which do not fit an image of shape {shape}"
         )
-    narrow = np.ascontiguousarray(indices, np.uint16)
+    narrow = np.require(indices, np.uint16, ("C", "ALIGNED"))
     if narrow is not indices and not np.array_equal(narrow, indices):
         raise ValueError("neighbours has indices that are not whole numbers from 0 to 65535")
     return Neighbours(narrow, NUMPY.dense(weights, "float32"))

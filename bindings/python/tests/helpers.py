@@ -15,6 +15,11 @@ def assert_close(actual, expected, within=2e-5):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=limit, equal_nan=False)
 
 
+def misaligned(array):
+    """As an array may be that was unpickled, or sent by a Dask worker."""
+    return np.frombuffer(b"x" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
 def tv_objective(result, image, weight):
     result = result.astype(np.float64)
     steps = [np.diff(result, axis=k, append=result.take([-1], k)) for k in range(image.ndim)]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import recore
-from helpers import assert_close, assert_same
+from helpers import assert_close, assert_same, misaligned
 from recore import _kinds
 
 JOBS = {
@@ -31,10 +31,6 @@ def read_only(array, folder):
     return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
 
 
-def misaligned(array, folder):
-    return np.frombuffer(b"x" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
-
-
 def mapped(array, folder):
     np.save(folder / "array.npy", array)
     return np.load(folder / "array.npy", mmap_mode="r")
@@ -48,7 +44,7 @@ FORMS = {
     "other byte order": lambda array, _: array.astype(array.dtype.newbyteorder()),
     "nothing masked": lambda array, _: np.ma.masked_less(array, 0),
     "read-only": read_only,
-    "misaligned": misaligned,
+    "misaligned": lambda array, folder: misaligned(array),
     "mapped": mapped,
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import recore
-from helpers import assert_close, assert_same, count_boxes
+from helpers import assert_close, assert_same, count_boxes, misaligned
 from recore import _tv
 
 dask = pytest.importorskip("dask")
@@ -143,6 +143,13 @@ def test_a_batch_of_grids_and_their_dimensions(noise):
     lazy = da.from_array(grids, (32, 2, 40))
     fits = [recore.fractal_dimension(array, batch_axis=1) for array in (lazy, grids)]
     assert_same(fits[0].dimension, fits[1].dimension)
+
+
+def test_counts_may_come_back_from_a_cluster_misaligned(noise, monkeypatch):
+    compute = da.Array.compute
+    monkeypatch.setattr(da.Array, "compute", lambda array: misaligned(compute(array)))
+    grid = noise(70, 90) < 0.02
+    assert recore.fractal_dimension(da.from_array(grid, 32)) == recore.fractal_dimension(grid)
 
 
 def test_what_chunks_cannot_do_is_refused_at_once(noise):

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
-from helpers import assert_close, assert_same, tv_objective
+from helpers import assert_close, assert_same, misaligned, tv_objective
 from recore import _abi, _streaming
 from recore import regularisers as reg
 
@@ -288,6 +288,7 @@ def test_neighbours_index_the_image_and_reach_the_library(package, noise, shape)
     expected = in_c("nltv", image, x, y, z, found.weights.ctypes.data, 4, lambda_=0.1)
     wide = found.indices.astype(int), found.weights.astype(float)
     assert_same(reg.nltv_denoise(image, 0.1, neighbours=wide), expected)
+    assert_same(reg.nltv_denoise(image, 0.1, neighbours=tuple(map(misaligned, found))), expected)
 
 
 def test_tnv_is_the_library_s_and_on_one_channel_is_tv(noise):
