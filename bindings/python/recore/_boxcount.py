@@ -251,9 +251,7 @@ def _grids(
 
 
 def _options(kind: Kind, boxes: _Boxes, settings: dict[str, Any]) -> _abi.BoxOptions:
-    options = new_options(_abi.BoxOptions, kind, settings["backend"], settings["device"])
-    if (limit := settings["device_memory_limit"]) is not None:
-        options.device_memory_limit = integer("device_memory_limit", limit, 1)
+    options = new_options(_abi.BoxOptions, kind, **settings)
     if boxes.sides is not None:
         options.sides = boxes.sides.ctypes.data_as(POINTER(c_int64))
         options.side_count = len(boxes.sides)

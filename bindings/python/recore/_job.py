@@ -22,7 +22,11 @@ _LONG_ON_DEVICE = 1 << 32
 
 
 def new_options(
-    options_type: type[SomeOptions], kind: Kind, backend: Backend, device: int | None
+    options_type: type[SomeOptions],
+    kind: Kind,
+    backend: Backend,
+    device: int | None,
+    device_memory_limit: int | None = None,
 ) -> SomeOptions:
     options = options_type.from_buffer_copy(_abi.DEFAULTS[options_type])
     options.stream = kind.stream()
@@ -32,6 +36,8 @@ def new_options(
         options.backend = _abi.BACKENDS[backend]
     if device is not None:
         options.device = integer("device", device, 0, 2**31 - 1)
+    if device_memory_limit is not None:
+        options.device_memory_limit = integer("device_memory_limit", device_memory_limit, 1)
     return options
 
 

@@ -116,12 +116,11 @@ def _run(
     device: int | None = None,
     device_memory_limit: int | None = None,
 ) -> Any:
-    options = new_options(_abi.DENOISER_OPTIONS[method.name], kind, backend, device)
+    options_type = _abi.DENOISER_OPTIONS[method.name]
+    options = new_options(options_type, kind, backend, device, device_memory_limit)
     for field, value in fields.items():
         setattr(options, field, value)
     options.tolerance = number("tol", tol)
-    if device_memory_limit is not None:
-        options.device_memory_limit = integer("device_memory_limit", device_memory_limit, 1)
     if options.tolerance or return_info or check_finite:
         kind.refuse_capture("a call with tol, return_info or check_finite")
 
@@ -169,8 +168,9 @@ def _dense_guide(
 
 def _scan_guide(method: Method, fields: dict[str, Any], kind: Kind, guide: Array) -> None:
     if method.guide == "weights":
-        Scan(_SUM_GAIN, name="weight").add(kind, guide)
-        if any(least < 0 for least, _ in kind.extremes(guide)):
+        scan = Scan(_SUM_GAIN, name="weight")
+        scan.add(kind, guide)
+        if scan.least < 0:
             raise ValueError("weight holds negative values")
     else:
         # As in the library: differences are squared in this unit, with black beyond the far edges.

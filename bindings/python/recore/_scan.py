@@ -19,15 +19,15 @@ class Scan:
 
     def __init__(self, gain: float = 0, floor: float = -inf, name: str = "image") -> None:
         self._gain, self._floor, self._name = gain and max(gain, 1), floor, name
-        self._least, self._most = inf, -inf
+        self.least, self._most = inf, -inf
 
     def add(self, kind: Kind, piece: Array) -> None:
         for least, most in kind.extremes(piece):
             if not -_OVERFLOW < least <= most < _OVERFLOW:
                 raise ValueError(f"{self._name} holds NaN or infinity (as float32)")
-            self._least, self._most = min(self._least, least), max(self._most, most)
-            if (self._most - max(self._least, self._floor)) * self._gain >= _OVERFLOW:
+            self.least, self._most = min(self.least, least), max(self._most, most)
+            if (self._most - max(self.least, self._floor)) * self._gain >= _OVERFLOW:
                 raise ValueError(
-                    f"{self._name} has values from {self._least:.4g} to {self._most:.4g}, which at "
+                    f"{self._name} has values from {self.least:.4g} to {self._most:.4g}, which at "
                     "this weight overflow float32. If one of them marks missing data, replace it."
                 )

@@ -147,15 +147,13 @@ def tv_denoise(
     warn_of_palettes(image=image)
     kind, image = admit_image(image, out)
     layout = layout_of("image", image.shape, batch_axis, channel_axis, 3)
-    options = new_options(_abi.TVOptions, kind, backend, device)
+    options = new_options(_abi.TVOptions, kind, backend, device, device_memory_limit)
     options.lambda_ = number("weight", weight)
     options.tolerance = number("tol", tol)
     options.iterations = iterations = integer("max_num_iter", max_num_iter, 0, 2**31 - 1)
     options.anisotropic = not isotropic
     options.nonnegative = bool(nonnegative)
     options.step_divisor = integer("step_divisor", step_divisor)
-    if device_memory_limit is not None:
-        options.device_memory_limit = integer("device_memory_limit", device_memory_limit, 1)
 
     if iterations:
         warn_of_small_weight(options.lambda_, kind, image)
