@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
 
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 use super::share::share;
 use super::{FloatMode, threads};
@@ -82,13 +83,33 @@ fn pool() -> Option<Arc<ThreadPool>> {
     let workers = Some(threads - 1).filter(|&workers| workers > 0)?;
     let mut pool = pool.lock();
     if pool.as_ref().is_none_or(|pool| pool.current_num_threads() != workers) {
-        let builder = ThreadPoolBuilder::new()
-            .num_threads(workers)
-            .start_handler(os::worker_start())
-            .thread_name(|index| format!("recore-{index}"));
         // New threads may inherit this one's floating-point mode.
         let _mode = FloatMode::ieee();
-        *pool = os::with_signals_blocked(|| builder.build()).ok().map(Arc::new);
+        *pool = os::with_signals_blocked(|| start_pool(workers)).map(Arc::new);
     }
     pool.clone()
+}
+
+/// Starting a thread takes as long as a small job, so the workers start each other.
+fn start_pool(workers: usize) -> Option<ThreadPool> {
+    let mut unstarted = Vec::new();
+    let builder = ThreadPoolBuilder::new().num_threads(workers).start_handler(os::worker_start());
+    let keep = |worker| {
+        unstarted.push(worker);
+        Ok(())
+    };
+    let pool = builder.spawn_handler(keep).build().ok()?;
+    start_workers(unstarted).then_some(pool)
+}
+
+/// Starts the first, which starts both halves of the rest. Nobody waits for one that is refused.
+fn start_workers(mut workers: Vec<ThreadBuilder>) -> bool {
+    let Some(first) = workers.pop() else { return true };
+    let thread = thread::Builder::new().name(format!("recore-{}", first.index()));
+    let start = move || {
+        start_workers(workers.split_off(workers.len() / 2));
+        start_workers(workers);
+        first.run();
+    };
+    thread.spawn(start).is_ok()
 }
