@@ -62,7 +62,7 @@ impl Gpu {
     /// Brings `array` up to date with its mirror.
     pub fn deliver<T: Pod>(&self, mirror: Mirror<'_, T>, array: &Output<T>) -> Result<()> {
         let Some(copy) = mirror.copy else { return Ok(()) };
-        if is_staged(array) {
+        if self.is_staged(array) {
             // SAFETY: the copy is as long as the array, of which GPU back ends hold no slice.
             return unsafe {
                 // Not `as_mut_slice`: only the download knows whether it gets as far as writing.
@@ -91,7 +91,7 @@ impl Gpu {
         let copy = self.alloc(array.len())?;
         // SAFETY: as in `deliver`.
         unsafe {
-            if is_staged(array) {
+            if self.is_staged(array) {
                 self.upload(array.as_slice(), copy.ptr(), Order::InStream)?;
             } else {
                 self.copy(array.as_ptr(), copy.ptr(), array.len())?;
@@ -99,8 +99,9 @@ impl Gpu {
         }
         Ok(Mirror::of(copy))
     }
-}
 
-fn is_staged<T: Pod>(array: &Input<T>) -> bool {
-    array.place == Place::Pageable && array.len() * size_of::<T>() >= STAGED_FROM
+    fn is_staged<T: Pod>(&self, array: &Input<T>) -> bool {
+        let bytes = array.len() * size_of::<T>();
+        array.place == Place::Pageable && bytes >= STAGED_FROM && self.is_worth_pinning(bytes)
+    }
 }

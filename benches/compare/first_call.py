@@ -1,7 +1,4 @@
-"""A new process's first call of `TV_FGP_GPU_main`, from before it loads the library.
-
-Copies and the start of the driver are included.
-"""
+"""A new process's first call of `TV_FGP_GPU_main`, copies included."""
 
 import ctypes
 import subprocess
@@ -33,19 +30,18 @@ def measure(old_library: Path | None, table: Table) -> None:
     rounds = [
         [_call_in_new_process(library, image)[0] for library in pair] for _ in range(PROCESSES)
     ]
-    ours, theirs = np.median(rounds, axis=0).tolist()
-    ranges = [
-        f"{min(times) * 1e3:.0f} to {max(times) * 1e3:.0f} ms" for times in np.transpose(rounds)
-    ]
-    case = f"First call, TV {SIDE}², {ITERATIONS} iterations"
-    table.add(Figure("first-call", case, ours, "old library", theirs, " against ".join(ranges)))
+    cases = f"First call, TV {SIDE}², {ITERATIONS} iterations", "The same with the driver's start"
+    for case, seconds in zip(cases, np.transpose(rounds), strict=True):
+        ours, theirs = np.median(seconds, axis=1).tolist()
+        ranges = (f"{min(times) * 1e3:.1f} to {max(times) * 1e3:.1f} ms" for times in seconds)
+        table.add(Figure("first-call", case, ours, "old library", theirs, " against ".join(ranges)))
 
 
-def _call_in_new_process(library: str, image: Array) -> tuple[float, Array]:
-    """The call's time and its result."""
+def _call_in_new_process(library: str, image: Array) -> tuple[list[float], Array]:
+    """The call's two times, and its result."""
     script = Path(__file__).with_name("one_call.py")
     with tempfile.NamedTemporaryFile() as pixels:
         image.tofile(pixels.name)
         command = [sys.executable, str(script), library, pixels.name, str(SIDE), str(ITERATIONS)]
-        seconds = float(subprocess.check_output(command).split()[-1])
+        seconds = [float(word) for word in subprocess.check_output(command).split()[-2:]]
         return seconds, np.fromfile(pixels.name, np.float32).reshape(image.shape)

@@ -1,9 +1,22 @@
-"""The new process of first_call.py: denoises a file of floats in place, and prints the seconds."""
+"""The new process of first_call.py, which denoises a file of floats in place.
+
+It prints the seconds of the call alone, and with the start of the driver and the library's load.
+"""
 
 import ctypes
 import sys
 import time
 from pathlib import Path
+
+
+def make_context() -> None:
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    if (
+        driver.cuInit(0)
+        or driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        or driver.cuCtxSetCurrent(context)
+    ):
+        sys.exit("the driver makes no context")
 
 
 def main(library: str, pixels: Path, side: int, iterations: int) -> None:
@@ -13,13 +26,16 @@ def main(library: str, pixels: Path, side: int, iterations: int) -> None:
     settings = (ctypes.c_float(0.04), iterations, ctypes.c_float(0), 0, 0)
 
     start = time.perf_counter()
-    status = ctypes.CDLL(library).TV_FGP_GPU_main(image, result, info, *settings, side, side, 1)
-    seconds = time.perf_counter() - start
+    make_context()
+    denoise = ctypes.CDLL(library).TV_FGP_GPU_main
+    ready = time.perf_counter()
+    status = denoise(image, result, info, *settings, side, side, 1)
+    end = time.perf_counter()
 
     if status != 0:
         sys.exit(f"{library} returned {status}")
     pixels.write_bytes(bytes(result))
-    print(seconds)
+    print(end - ready, end - start)
 
 
 if __name__ == "__main__":

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use cust::sys::{self, CUdevice_attribute as Attribute};
 
+use super::arena::ArenaSlot;
 use super::host_buffer::SpareBuffer;
 use super::kernel::Kernels;
-use super::memory::Pool;
+use super::pool::{Budget, Pool};
 use super::release::QueuedJobs;
 use super::staging::IdleRings;
 use super::stream::PrivateStream;
-use super::{Device, Place, Stream, driver, locate};
+use super::{Device, Stream, driver, locate};
 use crate::error::Result;
 use crate::os;
 use crate::per_process::{PerProcess, lock};
@@ -35,6 +37,10 @@ pub struct Context {
     /// Whether what does not fit the GPU is kept in host memory, at a fraction of the speed.
     pub pages_memory: bool,
     pub pool: Option<Pool>,
+    pub has_arena: bool,
+    pub arena: ArenaSlot,
+    /// Whether a job has had host data to copy.
+    pub has_copied: AtomicBool,
     pub kernels: Kernels,
     pub idle_streams: Mutex<Vec<PrivateStream>>,
     pub idle_rings: IdleRings,
@@ -69,6 +75,7 @@ impl Context {
     fn new(handle: Handle) -> Result<Self> {
         let number = current_device()?;
         let device = Device::new(number)?;
+        let budget = Budget::of(device)?;
         Ok(Self {
             device: number,
             chip: device.chip()?,
@@ -80,7 +87,10 @@ impl Context {
                 != 0,
             pages_memory: os::PAGES_DEVICE_MEMORY
                 && device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_TCC_DRIVER)? == 0,
-            pool: Pool::of(device)?,
+            pool: Pool::of(device, budget)?,
+            has_arena: budget.has_arena,
+            arena: ArenaSlot::default(),
+            has_copied: AtomicBool::new(false),
             kernels: Kernels::default(),
             idle_streams: Mutex::default(),
             idle_rings: IdleRings::default(),
@@ -96,14 +106,12 @@ impl Context {
         idle.map_or_else(PrivateStream::new, Ok)
     }
 
-    /// Its handle, if it still lives and has pinned memory. `self.handle` may dangle by now, so
+    /// Its handle, if it still lives and has memory of ours. `self.handle` may dangle by now, so
     /// the driver is asked who owns that memory.
-    fn owner_of_pinned_memory(&self) -> Option<Handle> {
-        let address = self.idle_rings.address().or_else(|| self.spare_buffer.address())?;
-        match locate("a pinned buffer", address) {
-            Ok(Place::Pinned(owner)) => owner.context,
-            _ => None,
-        }
+    fn owner_of_kept_memory(&self) -> Option<Handle> {
+        let pinned = self.idle_rings.address().or_else(|| self.spare_buffer.address());
+        let address = pinned.or_else(|| self.arena.address())?;
+        locate("a kept buffer", address).ok()?.owner()?.context
     }
 }
 
@@ -201,15 +209,16 @@ pub fn primary(number: u32) -> Result<Handle> {
 }
 
 /// Runs `work` inside each used context that is sure to exist: our primaries, the current one, and
-/// any that then still has pinned memory of ours. Goes on after a failure, and returns the first.
-pub fn for_each_reachable(work: impl Fn(&Context) -> Result<()>) -> Result<()> {
+/// any that then still has memory of ours. Goes on after a failure, and returns the first.
+pub fn for_each_reachable(work: impl Fn(&'static Context) -> Result<()>) -> Result<()> {
     let contexts: Vec<&Context> = CONTEXTS.lock().values().copied().collect();
     if contexts.is_empty() {
         return Ok(());
     }
     let primaries: Vec<Handle> = PRIMARIES.lock().values().map(|&(handle, _)| handle).collect();
-    let others = contexts.into_iter().filter_map(Context::owner_of_pinned_memory);
+    let others = contexts.into_iter().filter_map(Context::owner_of_kept_memory);
     let handles = primaries.into_iter().chain(Handle::current()).chain(others);
-    let visit = |context: &Context| context.handle.push().and_then(|_entered| work(context));
+    let visit =
+        |context: &'static Context| context.handle.push().and_then(|_entered| work(context));
     handles.filter_map(|handle| Context::known(Some(handle))).map(visit).fold(Ok(()), Result::and)
 }

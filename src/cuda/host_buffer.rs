@@ -40,10 +40,11 @@ pub enum HostBuffer {
 }
 
 impl Gpu {
-    /// Pageable if it is large, or if another call has the pinned buffer.
+    /// Pageable if it is large or not worth pinning, or if another call has the pinned buffer.
     pub fn host_buffer(&self, len: usize) -> Result<HostBuffer> {
         let idle = self.context.spare_buffer.0.try_lock().ok();
-        let Some(mut buffer) = idle.filter(|_| (1..=MAX_PINNED).contains(&len)) else {
+        let is_wanted = (1..=MAX_PINNED).contains(&len) && self.is_worth_pinning(len);
+        let Some(mut buffer) = idle.filter(|_| is_wanted) else {
             return cpu::zeroed(len).map(HostBuffer::Pageable);
         };
         if buffer.capacity < len {

@@ -149,6 +149,9 @@ impl Gpu {
         threads: u32,
         shared_bytes: usize,
     ) -> Result<usize> {
+        if shared_bytes > self.shared_memory() {
+            return Ok(0);
+        }
         let key = (kernel.name, threads, shared_bytes);
         if let Some(&blocks) = lock(&self.context.kernels.0).resident_blocks.get(&key) {
             return Ok(blocks);

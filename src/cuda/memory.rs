@@ -1,100 +1,22 @@
-//! Device memory, from a pool of the driver's that is private to recore and ordered by stream.
-
-use std::collections::BTreeMap;
-use std::ptr;
+//! A job's device memory, from the arena or the pool.
 
 use bytemuck::Pod;
-use cust::sys;
 
 use super::driver::{self, code};
-use super::{Device, Gpu};
+use super::{Gpu, pool};
 use crate::error::{Kind, Result};
-use crate::per_process::PerProcess;
-use crate::{call, cpu, settings};
+use crate::{call, cpu};
 
-/// By default, this fraction of a device's memory may stay with recore between calls.
-const KEPT_FRACTION: usize = 8;
 /// A pool grows in steps of 32 MiB, and kernels need room too.
 const POOL_OVERHEAD: usize = 64 << 20;
 /// A smaller allocation is not worth asking the system how much memory is free.
 const LEAST_CHECKED: usize = 16 << 20;
-
-/// By device: a pool outlives every context.
-static POOLS: PerProcess<BTreeMap<sys::CUdevice, Pool>> = PerProcess::new();
-
-/// Pooled memory whose free failed after a fault. `cudaDeviceReset` leaves it, so it is freed later.
-static LEFTOVERS: PerProcess<Vec<sys::CUdeviceptr>> = PerProcess::new();
-
-#[derive(Clone, Copy)]
-pub struct Pool(sys::CUmemoryPool);
-
-// SAFETY: the driver's pools are thread-safe.
-unsafe impl Send for Pool {}
-// SAFETY: as above.
-unsafe impl Sync for Pool {}
-
-impl Pool {
-    /// For a new context. `None` on the few devices without pools, such as some virtual GPUs.
-    pub(super) fn of(device: Device) -> Result<Option<Self>> {
-        let supported = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
-        if device.attribute(supported)? == 0 {
-            return Ok(None);
-        }
-        let mut pools = POOLS.lock();
-        if let Some(&pool) = pools.get(&device.handle()) {
-            // Most likely the device was reset, by someone who wants its memory back.
-            free_leftovers();
-            return pool.trim().map(|()| Some(pool));
-        }
-        Ok(Some(*pools.entry(device.handle()).or_insert(Self::new(device)?)))
-    }
-
-    fn new(device: Device) -> Result<Self> {
-        let share = device.memory_bytes()? / KEPT_FRACTION;
-        let mut kept = settings::device_cache_limit().unwrap_or(share) as u64;
-        let properties = sys::CUmemPoolProps {
-            allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-            handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
-            location: sys::CUmemLocation {
-                type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-                id: device.handle(),
-            },
-            win32SecurityAttributes: ptr::null_mut(),
-            reserved: [0; 64],
-        };
-        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        let mut pool = ptr::null_mut();
-        // SAFETY: all pointers are to locals of the documented types; a half-made pool is destroyed.
-        unsafe {
-            driver!(cuMemPoolCreate(&mut pool, &properties))?;
-            driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut kept).cast()))
-                .inspect_err(|_| _ = sys::cuMemPoolDestroy(pool))?;
-        }
-        Ok(Self(pool))
-    }
-
-    /// Returns idle memory to the device. Freed memory is idle once its stream has been waited for.
-    fn trim(self) -> Result<()> {
-        // SAFETY: pools are never destroyed.
-        unsafe { driver!(cuMemPoolTrimTo(self.0, 0)) }
-    }
-}
 
 /// Of the current context's device.
 fn free_bytes() -> Result<usize> {
     let (mut free, mut total) = (0, 0);
     // SAFETY: writes to two locals.
     unsafe { driver!(cuMemGetInfo_v2(&mut free, &mut total)) }.map(|()| free)
-}
-
-pub(super) fn trim_pools() -> Result<()> {
-    POOLS.lock().values().map(|pool| pool.trim()).fold(Ok(()), Result::and)
-}
-
-/// Needs a current context.
-pub(super) fn free_leftovers() {
-    // SAFETY: each address is an allocation that nothing uses or has freed.
-    LEFTOVERS.lock().retain(|&address| unsafe { driver!(cuMemFree_v2(address)) }.is_err());
 }
 
 /// Device memory that work queued on the stream may use until the buffer is dropped, and no longer.
@@ -104,6 +26,8 @@ pub struct Buffer<'gpu, T> {
     gpu: &'gpu Gpu,
     start: *mut T,
     len: usize,
+    /// Not if it is empty, or a part of the arena.
+    needs_freeing: bool,
 }
 
 impl Gpu {
@@ -136,13 +60,20 @@ impl Gpu {
 
     pub fn alloc<T>(&self, len: usize) -> Result<Buffer<'_, T>> {
         let (mut address, bytes) = (0, len * size_of::<T>());
+        let in_arena = match &self.arena {
+            _ if bytes == 0 => Some(0),
+            Some(arena) => arena.take(bytes)?,
+            None => None,
+        };
+        if let Some(start) = in_arena {
+            return Ok(Buffer { gpu: self, start: start as *mut T, len, needs_freeing: false });
+        }
         if self.avoids_paging && bytes >= LEAST_CHECKED {
             self.require_free(bytes)?;
         }
         // SAFETY: writes to a local; the pool and the stream are alive.
         unsafe {
             match self.context.pool {
-                _ if bytes == 0 => {}
                 Some(pool) => {
                     driver!(cuMemAllocFromPoolAsync(&mut address, bytes, pool.0, self.stream.0))?
                 }
@@ -152,7 +83,7 @@ impl Gpu {
                 }
             }
         }
-        Ok(Buffer { gpu: self, start: address as *mut T, len })
+        Ok(Buffer { gpu: self, start: address as *mut T, len, needs_freeing: true })
     }
 
     /// Fails as a driver that does not page would.
@@ -235,7 +166,7 @@ impl<T> Buffer<'_, T> {
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
         let (gpu, address) = (self.gpu, self.start as u64);
-        if address == 0 {
+        if !self.needs_freeing {
             return;
         }
         let pooled = gpu.context.pool.is_some();
@@ -249,7 +180,7 @@ impl<T> Drop for Buffer<'_, T> {
         let _ = gpu.wait();
         // SAFETY: as above. `cuMemFree` takes either kind of memory.
         if unsafe { driver!(cuMemFree_v2(address)) }.is_err() && pooled {
-            LEFTOVERS.lock().push(address);
+            pool::free_later(address);
         }
     }
 }

@@ -5,6 +5,7 @@ mod driver;
 #[macro_use]
 mod kernel;
 mod abi;
+mod arena;
 mod choice;
 mod context;
 mod device;
@@ -12,12 +13,13 @@ mod host_buffer;
 mod memory;
 mod pinned;
 mod place;
+mod pool;
 mod release;
 mod staging;
 mod stream;
 mod watchdog;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 pub use device::{Code, Device, device_count, lacks_only_kernels};
 pub use driver::version as driver_version;
@@ -33,6 +35,7 @@ use crate::call;
 use crate::error::Result;
 use crate::per_process::lock;
 use crate::tuning::{self, Tuning};
+use arena::Arena;
 use context::{Context, Entered};
 use driver::InUse;
 use stream::{Capture, PrivateStream};
@@ -44,7 +47,10 @@ pub struct Gpu {
     stream: Stream,
     /// Owns `stream`, if that is not the caller's.
     private_stream: Option<PrivateStream>,
+    arena: Option<Arena>,
     is_captured: bool,
+    /// See `is_worth_pinning`.
+    is_first_to_copy: OnceCell<bool>,
     /// Whether a buffer was freed since the last wait, so that a release must wait for the stream.
     freed_memory: Cell<bool>,
     touched_output: Cell<bool>,
@@ -79,6 +85,8 @@ impl Gpu {
             context,
             stream: private_stream.as_ref().map_or(stream, PrivateStream::get),
             private_stream,
+            arena: (is_private && context.has_arena).then(|| context.arena.lend()).flatten(),
+            is_first_to_copy: OnceCell::new(),
             is_captured: capture == Capture::Active,
             freed_memory: Cell::new(false),
             touched_output: Cell::new(false),
@@ -102,6 +110,11 @@ impl Gpu {
     /// The most shared memory that a block can have, in bytes.
     pub fn shared_memory(&self) -> usize {
         self.context.shared_memory
+    }
+
+    /// Whether kernels can copy to shared memory beside their arithmetic: from Ampere on.
+    pub fn copies_to_shared_memory(&self) -> bool {
+        self.context.chip >= 80
     }
 
     pub fn tuning(&self) -> &'static Tuning {
@@ -144,6 +157,10 @@ impl Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         if let Some(stream) = self.private_stream.take() {
+            if self.arena.is_some() {
+                // A job that has failed may have left work behind.
+                let _ = self.stream.wait();
+            }
             lock(&self.context.idle_streams).push(stream);
         } else if self.freed_memory.get() && !self.is_captured && !self.stream.is_legacy() {
             // If this fails, a release merely misses the job's memory.

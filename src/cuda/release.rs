@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use super::context::{self, Context};
 use super::driver::InUse;
-use super::memory;
+use super::pool;
 use super::stream::{Capture, Event, Stream};
 use crate::error::Result;
 use crate::per_process::lock;
@@ -41,10 +41,10 @@ impl QueuedJobs {
 /// A GPU that fails does not keep the others from being released.
 pub fn release_memory() -> Result<()> {
     let _in_use = InUse::begin()?;
-    context::for_each_reachable(release).and(memory::trim_pools())
+    context::for_each_reachable(release).and(pool::trim_pools())
 }
 
-fn release(context: &Context) -> Result<()> {
+fn release(context: &'static Context) -> Result<()> {
     let legacy = Stream::default();
     if legacy.capture()? == Capture::None {
         legacy.wait()?;
@@ -53,6 +53,7 @@ fn release(context: &Context) -> Result<()> {
     lock(&context.idle_streams).clear();
     context.idle_rings.clear();
     context.spare_buffer.clear();
-    memory::free_leftovers();
+    context.arena.clear();
+    pool::free_leftovers();
     Ok(())
 }

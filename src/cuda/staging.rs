@@ -59,7 +59,7 @@ impl Gpu {
         self.with_ring(order, |ring, stream| {
             for (index, chunk) in chunks(from.len()).enumerate() {
                 let buffer = ring.buffer(index)?;
-                cpu::copy(&from[chunk.clone()], buffer.claim(chunk.len())?);
+                cpu::copy_past_caches(&from[chunk.clone()], buffer.claim(chunk.len())?);
                 let to = to.wrapping_byte_add(chunk.start).cast();
                 // SAFETY: the buffer holds the chunk, and our caller vouches for its destination.
                 unsafe { buffer.copy(buffer.pinned.start, to, chunk.len(), stream) }?;
@@ -132,13 +132,15 @@ fn chunks(bytes: usize) -> impl Iterator<Item = Range<usize>> {
 struct Ring(Vec<StagingBuffer>);
 
 impl Ring {
-    /// Chunks take turns in the buffers.
+    /// The first chunk has a buffer of its own size, so that small copies pin little. The others take
+    /// turns in the rest.
     fn buffer(&mut self, chunk: usize) -> Result<&mut StagingBuffer> {
-        if chunk % BUFFERS == self.0.len() {
-            self.0
-                .push(StagingBuffer { pinned: Pinned::new(BUFFER_BYTES)?, copied: Event::new()? });
+        let (index, bytes) =
+            if chunk == 0 { (0, FIRST_CHUNK) } else { (1 + (chunk - 1) % BUFFERS, BUFFER_BYTES) };
+        if index == self.0.len() {
+            self.0.push(StagingBuffer { pinned: Pinned::new(bytes)?, copied: Event::new()? });
         }
-        Ok(&mut self.0[chunk % BUFFERS])
+        Ok(&mut self.0[index])
     }
 }
 
@@ -151,7 +153,7 @@ struct StagingBuffer {
 impl StagingBuffer {
     /// The first `bytes`, once the bus is done with them.
     fn claim(&mut self, bytes: usize) -> Result<&mut [u8]> {
-        assert!(bytes <= BUFFER_BYTES);
+        assert!(bytes <= self.pinned.capacity);
         self.copied.wait()?;
         // SAFETY: the range is inside the buffer, and after the wait nothing else uses that.
         Ok(unsafe { slice::from_raw_parts_mut(self.pinned.start, bytes) })

@@ -34,17 +34,27 @@ struct Scene {
     has_pools: bool,
     /// The caller has a context of its own current, which is not that of the data.
     own_context: bool,
+    /// A job has run before, so that this one pins memory. It gets no arena, as a larger one would not.
+    is_second: bool,
 }
 
-const SCENES: [Scene; 4] = {
+impl Scene {
+    fn has_arena(&self) -> bool {
+        self.memory == Memory::Pageable && !self.is_second
+    }
+}
+
+const SCENES: [Scene; 5] = {
     let plain = Scene {
         memory: Memory::Pageable,
         backend: RECORE_BACKEND_AUTO,
         has_pools: true,
         own_context: false,
+        is_second: false,
     };
     [
         plain,
+        Scene { is_second: true, ..plain },
         Scene { memory: Memory::Managed, ..plain },
         Scene { memory: Memory::Pinned, backend: RECORE_BACKEND_CUDA, has_pools: false, ..plain },
         Scene { memory: Memory::Device, own_context: true, ..plain },
@@ -77,6 +87,9 @@ struct Sweep<'a> {
 fn sweep(export: &'static Export, scene: &Scene) {
     let large = LARGE.iter().find(|(name, ..)| *name == export.name);
     let large = large.filter(|_| scene.memory == Memory::Pageable);
+    if scene.is_second && large.is_none() {
+        return;
+    }
     let (_, shape, iterations) = *large.unwrap_or(&("", [20, 90, 1], 6));
     let Scene { memory, backend, .. } = *scene;
     let setup =
@@ -85,10 +98,13 @@ fn sweep(export: &'static Export, scene: &Scene) {
     let sweep = Sweep { export, scene, on_cpu: export.results(&setup.on_cpu()), setup };
     let insists = scene.backend == RECORE_BACKEND_CUDA;
     set_variable("RECORE_BACKEND", if insists { "cuda" } else { "auto" });
+    set_variable("RECORE_CACHE_MIB", if scene.has_arena() { "" } else { "0" });
     driver().gpus[0].has_pools = scene.has_pools;
+    let begin = || _ = scene.is_second.then(|| sweep.undisturbed());
 
     // A child can tell its parent only by what it prints.
     let printed = forked(|| {
+        begin();
         let (outcome, calls) = sweep.undisturbed();
         eprint!("\n{outcome}\n{calls}");
     });
@@ -97,6 +113,7 @@ fn sweep(export: &'static Export, scene: &Scene) {
     for at in 0..calls.parse().unwrap() {
         for code in CODES {
             forked(|| {
+                begin();
                 sweep.fail(at, code, usual);
                 reset_if_lost(scene);
                 assert_eq!(sweep.undisturbed().0, usual, "the next call");
@@ -140,8 +157,11 @@ impl Sweep<'_> {
         eprintln!("{status:?}: {message}\nafter {:?}", state.calls);
         assert_eq!((context_stack(), state.contexts_pushed), (stack.clone(), stack.len()));
         if code != CONTEXT_LOST {
-            let on_device = |kinds: &[Kind]| kinds.iter().filter(|&&it| it != Kind::Pinned).count();
-            assert_eq!(on_device(&state.allocations()), on_device(&arrays), "device memory leaked");
+            let count = |kinds: &[Kind], kind| kinds.iter().filter(|&&it| it == kind).count();
+            let gained = |kind| count(&state.allocations(), kind) - count(&arrays, kind);
+            let arenas = usize::from(self.scene.has_arena());
+            assert_eq!((gained(Kind::Pooled), gained(Kind::Managed)), (0, 0), "memory leaked");
+            assert!(gained(Kind::Device) <= arenas, "plain memory leaked");
         }
         // What a job reads back to decide on its next step is far smaller than any result.
         let result_came = state.downloaded > 1000 || self.scene.memory != Memory::Pageable;
@@ -192,7 +212,10 @@ fn is_dispensable(at: usize, code: i32) -> bool {
     // Without pools, each free waits first. A job that runs out of memory tries with less.
     let frees_next =
         calls[1..].iter().find(|&&it| it != "cuGetErrorString") == Some(&"cuMemFree_v2");
+    // The arena goes back after a wait of its own, which follows the job's.
+    let waits_again = function == "cuStreamSynchronize" && driver().calls.last() == Some(&function);
     questions.contains(&function)
+        || waits_again
         || tidying.contains(&function)
         || frees_next
         || code == OUT_OF_MEMORY
@@ -230,8 +253,9 @@ fn release_memory() {
     need_kernels();
     double::install();
     let use_gpu = || {
-        Export::named("recore_srad").results(&Setup::new(Side::GpuFromHost, [400, 400, 1]));
-        assert!(driver().allocations().contains(&Kind::Pinned));
+        Export::named("recore_srad").results(&Setup::new(Side::GpuFromHost, [800, 700, 1]));
+        let kept = driver().allocations();
+        assert!(kept.contains(&Kind::Pinned) && kept.contains(&Kind::Device));
         driver().calls.clear();
     };
     let calls = forked(|| {

@@ -32,6 +32,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
         sixteen_threads_share_the_driver_and_leave_nothing_behind,
         other_threads_leave_the_gpu_before_cuda_shuts_down,
         a_small_call_on_device_data_takes_few_driver_calls,
+        a_small_first_call_on_host_data_neither_pins_nor_fills_the_pool,
     )
 }
 
@@ -147,6 +148,7 @@ fn a_gpu_without_memory_pools_runs_every_job() {
     need_kernels();
     double::install();
     driver().gpus[0].has_pools = false;
+    set_variable("RECORE_CACHE_MIB", "0");
     for (name, memory) in WHOLE_JOBS.iter().flat_map(|name| Memory::ALL.map(|it| (name, it))) {
         let setup = Setup { memory, ..Setup::new(Side::Gpu, [200, 170, 1]) };
         Export::named(name).prepare(&setup).succeed();
@@ -165,19 +167,20 @@ fn a_release_reaches_every_context_that_lives() {
     };
     // SAFETY: the signatures are the driver's, and the pointers are to locals.
     unsafe {
-        // One is left with staging buffers, and one with a host buffer.
-        for name in ["recore_srad", "recore_poisson_blend"] {
+        // Each is left with an arena, one with a staging buffer too, and one with a host buffer.
+        for (name, calls) in [("recore_srad", 1), ("recore_srad", 2), ("recore_poisson_blend", 2)] {
             create_context(0);
-            run(name);
+            (0..calls).for_each(|_| run(name));
             cuda!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
         }
         run("recore_srad");
         cuda!(cuDevicePrimaryCtxReset_v2(0 => i32));
     }
-    assert_eq!(driver().allocations(), [Kind::Pinned; 2]);
+    let count = |kind| driver().allocations().into_iter().filter(|&it| it == kind).count();
+    assert_eq!([Kind::Device, Kind::Pinned].map(count), [3, 2]);
     assert_ok(recore_release_memory());
     driver().assert_nothing_is_kept();
-    assert_eq!((context_stack().len(), driver().live_contexts()), (0, vec![0, 0]));
+    assert_eq!((context_stack().len(), driver().live_contexts()), (0, vec![0; 3]));
 }
 
 fn a_forked_child_stays_out_of_the_driver() {
@@ -253,4 +256,26 @@ fn a_small_call_on_device_data_takes_few_driver_calls() {
     call.succeed();
     let calls = driver().calls.clone();
     assert!(calls.len() <= 4 && calls.ends_with(&["cuLaunchKernelEx"]), "{calls:?}");
+}
+
+fn a_small_first_call_on_host_data_neither_pins_nor_fills_the_pool() {
+    need_kernels();
+    double::install();
+    let allocations_of = |name, shape| {
+        let call = Export::named(name).prepare(&Setup::new(Side::GpuFromHost, shape));
+        driver().calls.clear();
+        call.succeed();
+        let mut calls = driver().calls.clone();
+        calls.retain(|call| call.contains("Alloc"));
+        calls
+    };
+    set_variable("RECORE_BACKEND", "cuda");
+    for name in ["TV_FGP_GPU_main", "your_blend", "recore_srad"] {
+        forked(|| {
+            let calls = [(); 3].map(|()| allocations_of(name, [400, 340, 1]));
+            assert_eq!(calls, [&["cuMemAlloc_v2"][..], &["cuMemHostAlloc"], &[]]);
+        });
+    }
+    let large = allocations_of("TV_FGP_GPU_main", [1200, 1000, 1]);
+    assert!(large.contains(&"cuMemHostAlloc") && large.contains(&"cuMemAllocFromPoolAsync"));
 }

@@ -122,7 +122,9 @@ fn a_release_unpins_memory_in_contexts_that_are_not_current() {
     need_gpu();
     let pin_with = |name| {
         let before = pinned_bytes();
-        Export::named(name).prepare(&Setup::new(Side::GpuFromHost, [1200, 1000, 1])).succeed();
+        let call = Export::named(name).prepare(&Setup::new(Side::GpuFromHost, [1200, 1000, 1]));
+        // A context's first job may do without.
+        (0..2).for_each(|_| call.succeed());
         assert!(pinned_bytes() > before, "{name} kept no pinned memory");
     };
     // SAFETY: the signatures are the driver's, the pointers are to locals, and no array is left.
