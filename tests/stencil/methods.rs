@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
+use recore::ffi::library::recore_set_num_threads;
 use recore::ffi::stencil::recore_report;
 use recore::ffi::{diff4::*, dtv::*, llt::*, ndf::*, pd::*, rof::*, sb::*, tgv::*};
 use testkit::denoisers::{Denoiser, Outcome, Pixels, Run};
@@ -257,4 +258,20 @@ pub fn bad_parameters_are_refused() {
         assert_refused(cause);
         assert_eq!(input.to_vec(), [7.0; 20]);
     }
+}
+
+pub fn threads_that_cut_both_axes_change_no_bit() {
+    testkit::process::forked(|| {
+        let shape = [40, 130, 110];
+        let (run, input) = (Run::new(Side::Cpu, shape, 12), noisy_bands(shape, 1));
+        for method in Denoiser::defaults() {
+            for run in [run, Run { tolerance: 1e-30, ..run }] {
+                let [one, others @ ..] = [1, 6, 16].map(|threads| {
+                    testkit::assert_ok(recore_set_num_threads(threads));
+                    method.run(&run, &input)
+                });
+                others.iter().for_each(|outcome| outcome.assert_same(&one));
+            }
+        }
+    });
 }

@@ -1,5 +1,6 @@
 //! The CPU back end: one copy of the state, changed in place, several iterations per trip to memory.
 
+mod bands;
 mod conclusion;
 mod plan;
 mod prefetch;

@@ -1,7 +1,8 @@
 //! Chooses the view, the threads, and between one piece and a sliding window.
 
+use super::bands::{self, most_bands};
 use super::state::row_floats;
-use super::wavefront::{self, most_bands};
+use super::wavefront;
 use crate::stencil::abi::CHECK_EVERY;
 use crate::stencil::schedule::Schedule;
 use crate::stencil::window::Window;
@@ -71,7 +72,7 @@ impl Planner {
         } else {
             whole_bytes / 2 / plane_bytes(&view)
         };
-        let most_iterations = planes.saturating_sub(slab + stencil.reach) / wavefront::lag(stencil);
+        let most_iterations = planes.saturating_sub(slab + stencil.reach) / bands::lag(stencil);
         Self { threads, most_iterations, stencil, views: [whole, view], slab }
     }
 
@@ -82,8 +83,7 @@ impl Planner {
 
     pub fn plan(&self, schedule: &Schedule) -> Plan {
         let slides = schedule.iterations <= self.most_iterations;
-        let (view, lag_per_iteration) =
-            (self.views[usize::from(slides)], wavefront::lag(self.stencil));
+        let (view, lag_per_iteration) = (self.views[usize::from(slides)], bands::lag(self.stencil));
         let (planes, lag) = (view.along.len, schedule.iterations * lag_per_iteration);
         let window = if slides {
             Window { planes, slab: self.slab, lag }
