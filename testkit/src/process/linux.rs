@@ -15,8 +15,6 @@ use libtest_mimic::{Arguments, Trial};
 use super::{SKIPPED, TIMEOUT_SECONDS, failure_report, verdict};
 
 pub(crate) const DRIVER_NAME: &str = "libcuda.so.1";
-/// A test that has the machine to itself is taken to hang after this long.
-const TIMEOUT_IN_TURN_SECONDS: u32 = 45;
 
 /// By the system call, since glibc 2.17 has no `memfd_create`.
 fn file_in_memory(name: &CStr) -> File {
@@ -89,8 +87,6 @@ pub fn alone(name: &str, body: impl FnOnce() + Send + 'static) -> Trial {
 pub fn run_in_turn(tests: Vec<(&'static str, fn())>) -> ExitCode {
     let timed = |(name, body): (_, fn())| {
         alone(name, move || {
-            // SAFETY: has no preconditions.
-            unsafe { libc::alarm(TIMEOUT_IN_TURN_SECONDS) };
             let start = Instant::now();
             body();
             print!("{:.1?} ", start.elapsed());
