@@ -221,14 +221,6 @@ namespace {
 __device__ __forceinline__ unsigned first_item() { return blockIdx.x * BOX_THREADS + threadIdx.x; }
 __device__ __forceinline__ unsigned all_threads() { return gridDim.x * BOX_THREADS; }
 
-// Called by whole warps. Most find the limit raised already, and spare the atomic.
-__device__ __forceinline__ void raise_to(uint32_t *limit, unsigned value) {
-  for (int distance = WARP / 2; distance > 0; distance /= 2) {
-    value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
-  }
-  if (threadIdx.x % WARP == 0 && value > __ldcg(limit)) atomicMax(limit, value);
-}
-
 __device__ __forceinline__ unsigned box_of(unsigned at, BoxCut cut) {
   return (at + unsigned(cut.shift)) / unsigned(cut.side);
 }
@@ -259,7 +251,7 @@ extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_bits(BoxBits job) 
     }
     const unsigned bits = unsigned(flags >> skew) & ~0u >> (WORD_BITS - length);
     job.bits[job.first_row * words + item] = bits;
-    if (!bits) continue;
+    if (!bits || !job.bounds) continue;
     row += job.first_row;
     const unsigned y = peel(row, job.extents[1]), z = peel(row, job.extents[2]);
     const unsigned first[] = {x + __ffs(bits) - 1, y, z, row};
@@ -270,8 +262,7 @@ extern "C" __global__ void __launch_bounds__(BOX_THREADS) box_bits(BoxBits job) 
       bounds[4 + axis] = max(bounds[4 + axis], last[axis] + 1);
     }
   }
-#pragma unroll
-  for (int i = 0; i < 8; i++) raise_to(job.bounds + i, bounds[i]);
+  if (job.bounds) raise_to<BOX_THREADS>(job.bounds, bounds);
 }
 
 // A thread goes down a column of words, which gives it their neighbours along y for nothing.

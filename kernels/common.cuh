@@ -50,6 +50,19 @@ __device__ __forceinline__ float at_least(float floor, float value) {
 #endif
 }
 
+// Without a branch, inside which the compiler would work out each address from scratch.
+__device__ __forceinline__ void store_if(unsigned wanted, float4 *to, float4 value) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{.reg .pred yes; setp.ne.u32 yes, %0, 0; @yes st.global.v4.f32 [%1], {%2, %3, %4, %5};}" ::
+          "r"(wanted),
+      "l"(to), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)
+      : "memory");
+#else
+  if (wanted) *to = value;
+#endif
+}
+
 // The sum over a warp, in every lane, added in a fixed order.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
@@ -69,13 +82,38 @@ __device__ __forceinline__ float warp_max(float value) {
   return value;
 }
 
+__device__ __forceinline__ unsigned warp_max(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(ALL_LANES, value);
+#else
+#pragma unroll
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+  }
+  return value;
+#endif
+}
+
 // The exponent's bits of the largest value in a warp, in every lane. None may be negative.
 __device__ __forceinline__ int warp_max_exponent(float value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(ALL_LANES, __float_as_int(value)) >> 23;
-#else
-  return __float_as_int(warp_max(value)) >> 23;
-#endif
+  return warp_max(__float_as_uint(value)) >> 23;
+}
+
+// Raises each of some maxima in global memory to the block's. Called once, by whole blocks.
+template <int THREADS, int LEN>
+__device__ __forceinline__ void raise_to(unsigned *maxima, const unsigned (&values)[LEN]) {
+  __shared__ unsigned of_warp[THREADS / WARP][LEN];
+#pragma unroll
+  for (int i = 0; i < LEN; i++) {
+    const unsigned value = warp_max(values[i]);
+    if (threadIdx.x % WARP == 0) of_warp[threadIdx.x / WARP][i] = value;
+  }
+  __syncthreads();
+  if (threadIdx.x >= LEN) return;
+  unsigned value = 0;
+  for (const auto &found : of_warp) value = max(value, found[threadIdx.x]);
+  // Most blocks have nothing to add, and spare the others the wait.
+  if (value > __ldcg(maxima + threadIdx.x)) atomicMax(maxima + threadIdx.x, value);
 }
 
 // Called by whole blocks. True in the last of `blocks` to get here, which may then read what all of

@@ -70,19 +70,6 @@ __device__ __forceinline__ bool is_selected(const Batch &batch, int64_t image) {
   return __all_sync(ALL_LANES, !batch.verdicts || takes_part(batch, batch.verdicts[image]));
 }
 
-// Without a branch, inside which the compiler would work out each address from scratch.
-__device__ __forceinline__ void store_if(unsigned wanted, float4 *to, float4 value) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile(
-      "{.reg .pred yes; setp.ne.u32 yes, %0, 0; @yes st.global.v4.f32 [%1], {%2, %3, %4, %5};}" ::
-          "r"(wanted),
-      "l"(to), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)
-      : "memory");
-#else
-  if (wanted) *to = value;
-#endif
-}
-
 // Shared among so many threads.
 template <typename T>
 __device__ __forceinline__ void fill_shared(T &array, float value, int thread, int threads) {

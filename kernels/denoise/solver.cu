@@ -45,14 +45,7 @@ extern "C" __global__ void solver_survey(const Survey job) {
         found.keys[which] = max(found.keys[which], keys[which]);
     }
   }
-#pragma unroll
-  for (int which = 0; which < 4; which++) {
-    unsigned key = found.keys[which], *greatest = &job.extremes[image].keys[which];
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-      key = max(key, __shfl_xor_sync(ALL_LANES, key, distance));
-    // Most warps have nothing to add, and spare the others the wait.
-    if (threadIdx.x % WARP == 0 && key > __ldcg(greatest)) atomicMax(greatest, key);
-  }
+  raise_to<THREADS>(job.extremes[image].keys, found.keys);
 }
 
 extern "C" __global__ void solver_gather(const Gather job) {

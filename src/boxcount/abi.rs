@@ -48,7 +48,7 @@ pub struct BoxBits {
     pub grid: *const u8,
     pub extents: [usize; 4],
     pub bits: *mut u32,
-    /// Eight maxima: the complement of the object's start along each axis, and then its ends.
+    /// Unless null, eight maxima: the complement of the object's start along each axis, and its ends.
     pub bounds: *mut u32,
     pub first_row: u32,
     pub rows: u32,

@@ -72,7 +72,8 @@ fn pack<'a>(
     let limit = settings.device_memory_limit;
     let height = plan::rows_per_slab(shape, counts, grid.place.is_resident(), limit)?;
 
-    let (bits, found) = (gpu.alloc::<u32>(words(shape))?, gpu.alloc_zeroed::<u32>(8)?);
+    let bits = gpu.alloc::<u32>(words(shape))?;
+    let found = gpu.alloc_zeroed::<u32>(if boxes.crop { 8 } else { 0 })?;
     for first in (0..shape.rows()).step_by(height) {
         let rows = height.min(shape.rows() - first);
         let part = grid.part(first * shape.width()..(first + rows) * shape.width());
