@@ -6,7 +6,7 @@
 template <int RANK>
 struct Iteration : FourthOrder {
   enum { SCRATCH = FIRST_FIELD, WEIGHTED = SCRATCH, SLOPE, SLOTS = SLOPE + RANK - 1 };
-  enum { CARRIES_IMAGE = true, STAGES = 3, LOOKS_AHEAD = 0b110 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = false, STAGES = 3, LOOKS_AHEAD = 0b110 };
 
   template <typename At>
   __device__ float weighted_laplacian(At &at) const {
@@ -46,4 +46,5 @@ struct Iteration : FourthOrder {
   }
 };
 
+constexpr Tuning TUNING_2D = {3, 12}, TUNING_3D = {2, 2};
 MARCH_KERNELS(diff4, Iteration, FourthOrder)

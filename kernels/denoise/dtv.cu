@@ -6,7 +6,7 @@
 template <int RANK>
 struct Iteration : Directional {
   enum { LEAD = FIRST_FIELD, DUAL = LEAD + RANK, SCRATCH = DUAL + RANK, SLOTS = SCRATCH };
-  enum { CARRIES_IMAGE = false, STAGES = 2, LOOKS_AHEAD = 0b10 };
+  enum { CARRIES_IMAGE = false, IS_GUIDED = true, STAGES = 2, LOOKS_AHEAD = 0b10 };
 
   // Takes from a vector its part along the reference's gradient.
   __device__ static void steer(float (&vector)[RANK], const float (&normal)[RANK],
@@ -48,4 +48,5 @@ struct Iteration : Directional {
   }
 };
 
+constexpr Tuning TUNING_2D = {0, 1}, TUNING_3D = {0, 1};
 MARCH_KERNELS(dtv, Iteration, Directional)

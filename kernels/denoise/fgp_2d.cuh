@@ -3,9 +3,9 @@
 #pragma once
 
 #include "fgp.cuh"
+#include "stencil/strip.cuh"
 
-constexpr int PIXELS = STRIP_WIDTH / WARP;
-static_assert(PIXELS == 4 && STRIP_HALO % PIXELS == 0 && STRIP_HALO >= STRIP_ITERATIONS);
+static_assert(STRIP_HALO % PIXELS == 0 && STRIP_HALO >= STRIP_ITERATIONS && SEAM >= STAGES);
 
 struct alignas(16) Quad {
   float at[PIXELS];
@@ -35,13 +35,12 @@ struct Columns {
   float has_west;
   Quad rate;
 
-  __device__ Columns(const FgpPass &job, const Share &share, int lane) {
+  __device__ Columns(const FgpPass &job, const Share &share, const Strip &strip, int lane) {
     const Pass &pass = job.pass;
     const Batch &batch = pass.batch;
-    int64_t x = int64_t(share.tile_across) * (STRIP_WIDTH - 2 * STRIP_HALO) + lane * PIXELS;
+    int64_t x = strip.first_column(share, STRIP_HALO) + lane * PIXELS;
     left = int(batch.across.len - x);
-    owned = left > 0 &&
-            is_owned(lane * PIXELS, STRIP_WIDTH, STRIP_HALO, share.tile_across, pass.tiles_across);
+    owned = left > 0 && strip.owns(lane, pass, share, STRIP_HALO);
     first_pixel =
         share.image * pixels(batch) + share.origin * batch.along.stride + x * batch.across.stride;
     first_state = share.image * batch.state_stride + share.origin * FIELDS * batch.area + x;

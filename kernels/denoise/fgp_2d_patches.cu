@@ -123,7 +123,7 @@ __device__ __forceinline__ void iterate_patch(const FgpPass &job, WarpShared *sh
   const int lane = opaque(threadIdx.x % WARP), warp = uniform(threadIdx.x / WARP);
   const int warp_below = min(warp + 1, int(blockDim.x / WARP) - 1), top = warp * ROWS;
   const Share share = find_share(pass, pass.iterations, pass.iterations);
-  const Columns columns(job, share, lane);
+  const Columns columns(job, share, Strip{}, lane);
   Part part{job, pass, share, columns, shared[warp], lane, top};
   // From the rows that the block owns.
   const int distance = max(share.owned.start - (top + ROWS - 1), top - (share.owned.end() - 1));

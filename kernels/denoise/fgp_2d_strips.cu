@@ -1,8 +1,8 @@
 // Up to 15 iterations of FGP in 2D in one trip through memory.
 //
-// A block walks down a strip 128 pixels wide. Each of its three warps holds five stages of the
-// pipeline (see fgp.cuh) and hands its rows to the next through shared memory. The first warp also
-// fetches the state, the second the input, and the third stores.
+// A block walks down its strips (see strip.cuh). Each of a strip's three warps holds five stages of
+// the pipeline (see fgp.cuh) and hands its rows to the next through shared memory. The first warp
+// also fetches the state, the second the input, and the third stores.
 //
 // The kernel is bound by instruction issue, and has no register to spare: look at the loop's
 // disassembly after any change.
@@ -25,6 +25,7 @@ struct Shared {
   // A ring whose last rows also stand before its first, so that a warp's five are always in a run.
   Quad input[STAGES - 1 + INPUT_ROWS][WARP];
 };
+static_assert(sizeof(Shared) == STRIP_WARPS * STRIP_SHARED_BYTES_PER_WARP);
 
 // A lane's traffic with global memory: whatever its warp's role, up to four accesses a row.
 template <bool WRAPS>
@@ -92,15 +93,20 @@ struct RowTraffic {
 };
 
 template <bool ANISOTROPIC, bool NONNEGATIVE, Kind KIND>
-__device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
+__device__ __forceinline__ void walk_strip(const FgpPass &job, Shared *of_strips) {
   const Pass &pass = job.pass;
-  const int lane = opaque(threadIdx.x % WARP), warp = uniform(threadIdx.x / WARP);
+  const int lane = opaque(threadIdx.x % WARP),
+            warp = uniform<int>(threadIdx.x / WARP % STRIP_WARPS);
+  const Strip strip = Strip::of_warp(STRIP_WARPS);
+  Shared &shared = strip.part_of(of_strips);
+  // The state arrives with its seams whole.
+  const int source = opaque(warp == FETCHES_STATE ? lane : strip.source_of<Shared>(lane));
   // A warp's last stage makes the check that is this many from the pass's last.
   const int check = STRIP_WARPS - 1 - warp;
   const bool makes_check = KIND != PLAIN && check < pass.checks.count;
   const int iterations = KIND >= GENERAL ? pass.iterations : STRIP_ITERATIONS;
   const Share share = find_share(pass, iterations, iterations);
-  const Columns columns(job, share, lane);
+  const Columns columns(job, share, strip, lane);
   const Interval counted = {share.owned.start, uniform(makes_check ? share.owned.len : 0)};
 
   const int left_out = STRIP_ITERATIONS - iterations;
@@ -110,7 +116,7 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
   RowTraffic<KIND == STREAMED> traffic(pass, share, columns, shared, lane, warp, depth);
 
   // The pipeline starts on zeros, which is also what lies above the image.
-  clear_shared(&shared, sizeof shared);
+  clear_shared(of_strips, strip.count * sizeof shared);
   follow_stream();
   if (!takes_part(pass.batch, verdict_before(pass, share))) return;
   for (int step = -SLOTS; step < 0; step++) {
@@ -126,7 +132,7 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
     Row row;
 #pragma unroll
     for (int field = 0; field < FIELDS; field++) {
-      row.field[field] = shared.inbox[warp][step % SLOTS][field][lane];
+      row.field[field] = *(shared.inbox[warp][step % SLOTS][field] + source);
     }
     const Quad before = begun[STAGES - 2].image;
     const int entering = int(step) - lag;
@@ -166,10 +172,27 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
       columns.store_image(pass, image, y);
     }
   };
-  // Two steps at a time also let what a stage holds swap registers instead of being moved.
-  for (int step = 0; step < share.owned.end() + depth; step += PAIR) {
+  const auto begin_pair = [] {
     await_prefetch_groups<SLOTS - PAIR>();
-    __syncthreads();
+    // Unlike __syncthreads, this lets warps meet from different loops.
+    asm volatile("bar.sync 0;" ::: "memory");
+  };
+  // Each iteration spoils a row of the halo, so a later warp has nothing to do at first.
+  // The general kernels have no register for that.
+  const int first_useful = KIND >= GENERAL ? 0 : lag + (share.origin ? warp * STAGES : 0);
+  int step = 0;
+#pragma unroll 1
+  for (; step + PAIR <= first_useful; step += PAIR) {
+    begin_pair();
+#pragma unroll
+    for (int i = 0; i < PAIR; i++) {
+      if (warp != STORES) traffic.fetch(step + i + SLOTS);
+      traffic.end_step(step + i);
+    }
+  }
+  // Two steps at a time also let what a stage holds swap registers instead of being moved.
+  for (; step < share.owned.end() + depth; step += PAIR) {
+    begin_pair();
     take_step(step);
     take_step(step + 1);
   }
@@ -177,11 +200,11 @@ __device__ __forceinline__ void walk_strip(const FgpPass &job, Shared &shared) {
   if (KIND != PLAIN && makes_check) tally.hand_in(pass.checks, share.image, check, columns.owned);
 }
 
-#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, KIND)                                            \
-  extern "C" __global__ void __launch_bounds__((STRIP_WARPS * WARP), STRIPS_PER_MULTIPROCESSOR) \
-      NAME##_##ANISOTROPIC##NONNEGATIVE(const GRID_CONSTANT FgpPass job) {                      \
-    __shared__ Shared shared;                                                                   \
-    walk_strip<ANISOTROPIC, NONNEGATIVE, KIND>(job, shared);                                    \
+#define KERNEL(ANISOTROPIC, NONNEGATIVE, NAME, KIND)                                  \
+  extern "C" __global__ void __launch_bounds__((MOST_STRIPS * STRIP_WARPS * WARP), 1) \
+      NAME##_##ANISOTROPIC##NONNEGATIVE(const GRID_CONSTANT FgpPass job) {            \
+    extern __shared__ Shared shared[];                                                \
+    walk_strip<ANISOTROPIC, NONNEGATIVE, KIND>(job, shared);                          \
   }
 FOR_EACH_VARIANT(KERNEL, fgp_strips, PLAIN)
 FOR_EACH_VARIANT(KERNEL, fgp_strips_checked, CHECKED)

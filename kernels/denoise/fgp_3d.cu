@@ -9,8 +9,8 @@ constexpr int ROWS = TILE_ROWS_PER_WARP, HALO = STAGES;
 // Planes of input that some stage still needs, rounded up to a power of two.
 constexpr int INPUT_PLANES = 8;
 
-// Each can do more than the one before, and is slower. A general pass may be short, and a reordered
-// one minds `FgpPass::order`.
+// Each can do more than the one before, and is slower. A checked pass may also be the last. A
+// general one may be short, and a reordered one minds `FgpPass::order`.
 enum Kind { PLAIN, CHECKED, GENERAL, REORDERED };
 enum Axis { X, Y, Z, RANK };
 
@@ -55,20 +55,22 @@ static_assert(sizeof(WarpShared) == TILE_SHARED_BYTES_PER_WARP && TILE_WIDTH == 
 // A thread's voxels in a plane, and its traffic with global memory.
 struct Column {
   const Pass &pass;
-  const Share &share;
   int lane;
   // A bit for each row.
   unsigned inside = 0, owned = 0;
   // These are 0 at an edge, which saves a branch.
   float has_west, rate_x, rate_y[ROWS];
-  // The first row's place in a plane of state, and in the block's first plane of the image.
+  // The first row's place in a plane of state, and in a plane of the image.
   unsigned place;
-  int64_t first_pixel;
-  // Of that plane of state.
-  int64_t first_state;
+  int64_t pixel;
+  Cursor input, from, to;
 
   __device__ Column(const FgpPass &job, const Share &share, int warp, int warps)
-      : pass(job.pass), share(share) {
+      : pass(job.pass),
+        input(pass.input, share.image * pixels(pass.batch), share.origin, pass.batch.along.stride),
+        from(pass.from, share.image * pass.batch.state_stride, share.origin, plane_floats()),
+        to(pass.to, share.image * pass.batch.state_stride, share.origin + share.owned.start,
+           plane_floats()) {
     const Batch &batch = pass.batch;
     lane = opaque(threadIdx.x % WARP);
     int64_t x = int64_t(share.tile_across) * (WARP - 2 * HALO) + lane;
@@ -85,16 +87,10 @@ struct Column {
     owned &= is_owned(lane, WARP, HALO, share.tile_across, pass.tiles_across) ? inside : 0;
     inside = opaque(inside), owned = opaque(owned);
     place = opaque(unsigned(y * batch.across.len + x));
-    first_pixel = opaque(share.image * pixels(batch) + share.origin * batch.along.stride +
-                         y * batch.down.stride + x * batch.across.stride);
-    first_state = uniform(share.image * batch.state_stride + share.origin * plane_floats());
+    pixel = opaque(y * batch.down.stride + x * batch.across.stride);
   }
 
   __device__ int64_t plane_floats() const { return 2 * RANK * pass.batch.area; }
-
-  __device__ const float *plane_of(const RingView &state, int z) const {
-    return state.start + first_state + slot_of(state, share.origin, z) * plane_floats();
-  }
 
   template <typename Part>
   __device__ Part *in_plane(const float *plane, int row) const {
@@ -103,31 +99,36 @@ struct Column {
     return first + size_t(row) * unsigned(pass.batch.across.len);
   }
 
-  __device__ void fetch(WarpShared &to, unsigned slot, int z) const {
-    const float *input = pass.input.start + first_pixel +
-                         slot_of(pass.input, share.origin, z) * pass.batch.along.stride;
+  __device__ void go_to_next_plane() {
+    input.step(pass.input, pass.batch.along.stride), from.step(pass.from, plane_floats());
+  }
+
+  // One plane ahead and no more: waiting for memory keeps neighbouring tiles level, so that each
+  // finds its halo in the cache.
+  __device__ void fetch(WarpShared &to, unsigned slot) const {
+    const float *first = input.plane + pixel;
 #pragma unroll
-    for (int row = 0; row < ROWS; row++, input += pass.batch.down.stride) {
-      prefetch(to.input[slot][row][lane], input, inside >> row & 1);
+    for (int row = 0; row < ROWS; row++, first += pass.batch.down.stride) {
+      prefetch(to.input[slot][row][lane], first, inside >> row & 1);
     }
     if (pass.from.len) {
-      const float *state = plane_of(pass.from, z);
 #pragma unroll
       for (int row = 0; row < ROWS; row++) {
-        prefetch(to.state_head[row][lane], in_plane<float4>(state, row), inside >> row & 1);
-        prefetch(to.state_tail[row][lane], in_plane<float2>(state, row), inside >> row & 1);
+        prefetch(to.state_head[row][lane], in_plane<float4>(from.plane, row), inside >> row & 1);
+        prefetch(to.state_tail[row][lane], in_plane<float2>(from.plane, row), inside >> row & 1);
       }
     }
     close_prefetch_group();
   }
 
-  __device__ void store_state(const Voxel (&voxels)[ROWS], int z) const {
-    const float *state = plane_of(pass.to, z);
+  // Of the next plane that the block owns.
+  __device__ void store_state(const Voxel (&voxels)[ROWS]) {
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
-      store_if(owned >> row & 1, voxels[row], in_plane<float4>(state, row),
-               in_plane<float2>(state, row));
+      store_if(owned >> row & 1, voxels[row], in_plane<float4>(to.plane, row),
+               in_plane<float2>(to.plane, row));
     }
+    to.step(pass.to, plane_floats());
   }
 };
 
@@ -170,7 +171,7 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   const int warp = uniform(threadIdx.x / WARP), warps = blockDim.x / WARP;
   const int iterations = KIND <= CHECKED ? STAGES : pass.iterations;
   const Share share = find_share(pass, iterations, iterations);
-  const Column column(job, share, warp, warps);
+  Column column(job, share, warp, warps);
   const int lane = column.lane;
   WarpShared &own = shared[warp];
 
@@ -179,12 +180,12 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
   follow_stream();
   const Verdict verdict = verdict_before(pass, share);
   if (!takes_part(pass.batch, verdict)) return;
-  const bool gives_image = may_be_last(pass, verdict);
+  const bool gives_image = KIND != PLAIN && may_be_last(pass, verdict);
 
   Begun begun[STAGES][ROWS] = {};
   Tally tally;
   const int steps = share.owned.end() + iterations;
-  column.fetch(own, 0, 0);
+  column.fetch(own, 0);
   for (int step = 0; step < steps; step++) {
     await_prefetch_groups<0>();
     // No stage needs this plane of input any more, so it can keep the image before the last.
@@ -197,7 +198,9 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
       voxels[row] = {{head.x, head.y, head.z}, {head.w, tail.x, tail.y}};
       if (KIND != PLAIN) image_before[row][lane] = begun[STAGES - 2][row].image;
     }
-    column.fetch(own, unsigned(step + 1) % INPUT_PLANES, min(step + 1, int(share.inner.len)));
+    // Past the last plane that it may read, it reads that one again.
+    if (share.inner.has(step)) column.go_to_next_plane();
+    column.fetch(own, unsigned(step + 1) % INPUT_PLANES);
 
 #pragma unroll
     for (int stage = 0; stage < STAGES; stage++) {
@@ -228,9 +231,10 @@ __device__ __forceinline__ void march_tile(const FgpPass &job, WarpShared *share
       }
       tally.add(before, after);
     }
-    if (pass.to.len && share.owned.has(z)) column.store_state(voxels, z);
+    if (pass.to.len && share.owned.has(z)) column.store_state(voxels);
     if (gives_image && share.owned.has(z + 1)) {
-      float *to = pass.output + column.first_pixel + (z + 1) * pass.batch.along.stride;
+      float *to = pass.output + share.image * pixels(pass.batch) + column.pixel +
+                  (share.origin + z + 1) * pass.batch.along.stride;
 #pragma unroll
       for (int row = 0; row < ROWS; row++, to += pass.batch.down.stride) {
         if (column.owned >> row & 1) *to = begun[STAGES - 1][row].image;

@@ -6,7 +6,7 @@
 template <int RANK>
 struct Iteration : Llt {
   enum { SCRATCH = FIRST_FIELD, NORMAL = SCRATCH, BEND = NORMAL + RANK, SLOTS = BEND + RANK };
-  enum { CARRIES_IMAGE = true, STAGES = 2, LOOKS_AHEAD = 0b11 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = false, STAGES = 2, LOOKS_AHEAD = 0b11 };
 
   template <int STAGE, typename At>
   __device__ void update(At &at) const {
@@ -28,4 +28,5 @@ struct Iteration : Llt {
   }
 };
 
+constexpr Tuning TUNING_2D = {2, 12}, TUNING_3D = {2, 2};
 MARCH_KERNELS(llt, Iteration, Llt)

@@ -6,7 +6,7 @@
 template <int RANK, Falloff FALLOFF>
 struct Iteration : Diffusion {
   enum { SCRATCH = FIRST_FIELD, FLUX = SCRATCH, SLOTS = FLUX + RANK };
-  enum { CARRIES_IMAGE = true, STAGES = 2, LOOKS_AHEAD = 0b01 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = false, STAGES = 2, LOOKS_AHEAD = 0b01 };
 
   __device__ float flux(float difference) const {
     const float ratio = difference * per_edge;
@@ -41,6 +41,7 @@ using PeronaMalik = Iteration<RANK, Falloff::PeronaMalik>;
 template <int RANK>
 using Tukey = Iteration<RANK, Falloff::Tukey>;
 
+constexpr Tuning TUNING_2D = {2, 1}, TUNING_3D = {2, 2};
 MARCH_KERNELS(ndf_clipped, Clipped, Diffusion)
 MARCH_KERNELS(ndf_perona_malik, PeronaMalik, Diffusion)
 MARCH_KERNELS(ndf_tukey, Tukey, Diffusion)

@@ -6,7 +6,7 @@
 template <int RANK>
 struct Iteration : PrimalDual {
   enum { DUAL = FIRST_FIELD, SCRATCH = DUAL + RANK, SLOTS = SCRATCH };
-  enum { CARRIES_IMAGE = true, STAGES = 2, LOOKS_AHEAD = 0b01 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = false, STAGES = 2, LOOKS_AHEAD = 0b01 };
 
   template <int STAGE, typename At>
   __device__ void update(At &at) const {
@@ -31,4 +31,5 @@ struct Iteration : PrimalDual {
   }
 };
 
+constexpr Tuning TUNING_2D = {2, 1}, TUNING_3D = {1, 1};
 MARCH_KERNELS(pd, Iteration, PrimalDual)

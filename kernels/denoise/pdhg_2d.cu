@@ -1,21 +1,20 @@
 // 5, 10 or 15 iterations of PDHG in 2D in one trip through memory.
 //
-// A block walks down a strip 128 pixels wide, with four pixels to a lane and neighbours across by
-// shuffle. Each of its one to three warps holds five stages of the pipeline (see pdhg.cuh), and
-// hands its rows to the next through shared memory. The first warp also fetches the state. The last
-// one fetches the input, and stores.
+// A block walks down its strips (see strip.cuh), with neighbours across by shuffle. Each of a
+// strip's one to three warps holds five stages of the pipeline (see pdhg.cuh), and hands its rows
+// to the next through shared memory. The first warp also fetches the state. The last one fetches
+// the input, and stores.
 #include "pdhg.cuh"
+#include "stencil/strip.cuh"
 
-constexpr int PIXELS = STRIP_WIDTH / WARP, COMPONENTS = 3, STAGES = WARP_STAGES;
-static_assert(PIXELS == 4, "a lane's part of a row is a Quad");
+constexpr int COMPONENTS = 3, STAGES = WARP_STAGES;
+static_assert(SEAM >= STAGES);
 // Warps synchronise once in two steps. Each has a pair of rows to work on, and a pair on its way.
 constexpr int PAIR = 2, SLOTS = 2 * PAIR;
 // The steps that a warp is behind the one before.
 constexpr int WARP_LAG = STAGES + PAIR;
 // Rows of input or of guide that some stage still needs, or that are on their way.
 constexpr int RING = STRIP_WARPS * WARP_LAG + PAIR + 1;
-// What the registers are shared out for.
-constexpr int STRIPS_PER_MULTIPROCESSOR = 4;
 
 struct Row {
   Sample<2> at[PIXELS];
@@ -39,6 +38,8 @@ struct Shared {
   // The input, and then the guide.
   Ring rings[VARIANT == GENERAL ? 2 : 1];
 };
+static_assert(sizeof(Ring) == STRIP_RING_BYTES &&
+              sizeof(Shared<PLAIN>) == STRIP_STATE_BYTES + STRIP_RING_BYTES);
 
 // A lane's place in the image, and its traffic with global memory.
 template <Variant VARIANT>
@@ -52,14 +53,13 @@ struct Columns {
   float has_west, has_east[PIXELS];
   Cursor input, from, to;
 
-  __device__ Columns(const Pass &pass, const Share &share)
+  __device__ Columns(const Pass &pass, const Share &share, const Strip &strip)
       : pass(pass),
         lane(opaque(threadIdx.x % WARP)),
         halo((pass.iterations + PIXELS - 1) / PIXELS * PIXELS),
-        x(int64_t(share.tile_across) * (STRIP_WIDTH - 2 * halo)),
+        x(strip.first_column(share, halo)),
         in_strip(uniform(int(pass.batch.across.len - x))),
-        stores(is_inside(0) &&
-               is_owned(lane * PIXELS, STRIP_WIDTH, halo, share.tile_across, pass.tiles_across)),
+        stores(is_inside(0) && strip.owns(lane, pass, share, halo)),
         has_west(opaque(float(lane > 0))),
         input(kept({pass.input, share.image * pixels(pass.batch) + x + lane, int(share.origin),
                     pass.batch.along.stride})),
@@ -149,21 +149,26 @@ __device__ __forceinline__ void advance(const Model &model, const Scaling &scali
 
 template <Variant VARIANT>
 __device__ __forceinline__ void walk_strip(const PdhgPass &job) {
-  __shared__ Shared<VARIANT> shared;
-  Ring &inputs = shared.rings[0], &guides = shared.rings[VARIANT == GENERAL];
+  extern __shared__ float4 memory[];
   const Pass &pass = job.pass;
+  const int warps = pass.iterations / STAGES, warp = uniform(threadIdx.x / WARP % warps);
+  const Strip strip = Strip::of_warp(warps);
+  Shared<VARIANT> &shared = strip.part_of(reinterpret_cast<Shared<VARIANT> *>(memory));
+  Ring &inputs = shared.rings[0], &guides = shared.rings[VARIANT == GENERAL];
   const Share share = find_share(pass, pass.iterations, pass.iterations);
-  Columns<VARIANT> columns(pass, share);
-  const int lane = columns.lane, warp = uniform(threadIdx.x / WARP), warps = blockDim.x / WARP;
+  Columns<VARIANT> columns(pass, share, strip);
+  const int lane = columns.lane, thread = warp * WARP + lane, threads = warps * WARP;
   const bool is_first = warp == 0, is_last = warp + 1 == warps;
+  // The state arrives with its seams whole.
+  const int source = opaque(is_first ? lane : strip.source_of<Shared<VARIANT>>(lane));
 
   // The pipeline starts on zeros, which is also what lies above the image.
-  fill_shared(shared.inbox, 0, threadIdx.x, blockDim.x);
-  if (VARIANT == GENERAL) fill_shared(guides, UNGUIDED, threadIdx.x, blockDim.x);
+  fill_shared(shared.inbox, 0, thread, threads);
+  if (VARIANT == GENERAL) fill_shared(guides, UNGUIDED, thread, threads);
   follow_stream();
   if (!is_selected(pass.batch, share.image)) return;
   const Scaling scaling = job.scalings[share.image];
-  fill_shared(inputs, scaling.offset, threadIdx.x, blockDim.x);
+  fill_shared(inputs, scaling.offset, thread, threads);
   __syncthreads();
 
   // What comes after the last row that it may read has no effect.
@@ -199,7 +204,8 @@ __device__ __forceinline__ void walk_strip(const PdhgPass &job) {
     const int y = step - warp * WARP_LAG;
     has_below = has_below << 1 | share.inner.has(y - 1);
     const Components &arrived = shared.inbox[warp][unsigned(step) % SLOTS];
-    const Quad image = arrived[0][lane], dual_x = arrived[1][lane], dual_y = arrived[2][lane];
+    const Quad image = *(arrived[0] + source), dual_x = *(arrived[1] + source),
+               dual_y = *(arrived[2] + source);
     Row row;
 #pragma unroll
     for (int i = 0; i < PIXELS; i++) {
@@ -248,10 +254,10 @@ __device__ __forceinline__ void walk_strip(const PdhgPass &job) {
   await_prefetch_groups<0>();
 }
 
-#define KERNEL(NAME, VARIANT)                                                                   \
-  extern "C" __global__ void __launch_bounds__((STRIP_WARPS * WARP), STRIPS_PER_MULTIPROCESSOR) \
-      pdhg_strips_##NAME(const GRID_CONSTANT PdhgPass job) {                                    \
-    walk_strip<VARIANT>(job);                                                                   \
+#define KERNEL(NAME, VARIANT)                                                         \
+  extern "C" __global__ void __launch_bounds__((MOST_STRIPS * STRIP_WARPS * WARP), 1) \
+      pdhg_strips_##NAME(const GRID_CONSTANT PdhgPass job) {                          \
+    walk_strip<VARIANT>(job);                                                         \
   }
 KERNEL(plain, PLAIN)
 KERNEL(shifted, SHIFTED)

@@ -3,10 +3,10 @@
 // After the types that it uses.
 #include "rof_abi.h"
 
-template <int RANK>
+template <int RANK, bool IS_WEIGHTED>
 struct Iteration : Rof {
   enum { SCRATCH = FIRST_FIELD, NORMAL = SCRATCH, SLOTS = NORMAL + RANK };
-  enum { CARRIES_IMAGE = true, STAGES = 2, LOOKS_AHEAD = 0b11 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = IS_WEIGHTED, STAGES = 2, LOOKS_AHEAD = 0b11 };
 
   template <int STAGE, typename At>
   __device__ void update(At &at) const {
@@ -18,8 +18,15 @@ struct Iteration : Rof {
     }
     const float curvature =
         sum_over_axes<RANK>([&](int axis) { return at.backward_mirrored(NORMAL + axis, axis); });
-    step_image(at, time_step, lambda * at[GUIDE], curvature);
+    step_image(at, time_step, IS_WEIGHTED ? lambda * at[GUIDE] : lambda, curvature);
   }
 };
 
-MARCH_KERNELS(rof, Iteration, Rof)
+template <int RANK>
+using Unweighted = Iteration<RANK, false>;
+template <int RANK>
+using Weighted = Iteration<RANK, true>;
+
+constexpr Tuning TUNING_2D = {3, 1}, TUNING_3D = {3, 1};
+MARCH_KERNELS(rof, Unweighted, Rof)
+MARCH_KERNELS(rof_weighted, Weighted, Rof)

@@ -13,7 +13,7 @@ struct Iteration : SplitBregman {
     GAP,
     SLOTS = GAP + RANK
   };
-  enum { CARRIES_IMAGE = true, STAGES = 3, LOOKS_AHEAD = 0b111 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = false, STAGES = 3, LOOKS_AHEAD = 0b111 };
 
   template <typename At>
   __device__ static float sweep(At &at, int image, float source) {
@@ -49,4 +49,5 @@ struct Iteration : SplitBregman {
   }
 };
 
+constexpr Tuning TUNING_2D = {2, 1}, TUNING_3D = {0, 1};
 MARCH_KERNELS(sb, Iteration, SplitBregman)

@@ -38,6 +38,16 @@ __device__ __forceinline__ void step_image(At &at, float time_step, float weight
   at.set(IMAGE, fmaf(time_step, fmaf(weight, flow, at[INPUT] - at[IMAGE]), at[IMAGE]));
 }
 
+// The minmod, up to its sign: the smaller of two values, or 0 if their signs differ.
+__device__ __forceinline__ float minmod(float a, float b) {
+#if __CUDA_ARCH__ >= 860
+  asm("min.xorsign.abs.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return fmaxf(a, 0);
+#else
+  return fminf(fmaxf(a, fminf(b, 0)), fmaxf(b, 0));
+#endif
+}
+
 // The gradient over its length, which takes the minmod of the two differences on the other axes.
 template <int RANK, typename At>
 __device__ __forceinline__ void set_normal(At &at, int normal, const Neighbours (&around)[RANK],
@@ -45,8 +55,7 @@ __device__ __forceinline__ void set_normal(At &at, int normal, const Neighbours 
   float minmods[RANK];
 #pragma unroll
   for (int axis = 0; axis < RANK; axis++) {
-    const float behind = at[IMAGE] - around[axis].behind, ahead = around[axis].ahead - at[IMAGE];
-    minmods[axis] = fminf(fmaxf(behind, fminf(ahead, 0)), fmaxf(ahead, 0));
+    minmods[axis] = minmod(at[IMAGE] - around[axis].behind, around[axis].ahead - at[IMAGE]);
   }
 #pragma unroll
   for (int axis = 0; axis < RANK; axis++) {

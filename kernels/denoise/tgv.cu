@@ -13,7 +13,7 @@ struct Iteration : Tgv {
     SCRATCH = MATRIX + ENTRIES,
     SLOTS = SCRATCH
   };
-  enum { CARRIES_IMAGE = true, STAGES = 2, LOOKS_AHEAD = 0b01 };
+  enum { CARRIES_IMAGE = true, IS_GUIDED = false, STAGES = 2, LOOKS_AHEAD = 0b01 };
 
   // The diagonal comes first.
   __device__ static int entry(int row, int column) {
@@ -57,4 +57,5 @@ struct Iteration : Tgv {
   }
 };
 
+constexpr Tuning TUNING_2D = {1, 1}, TUNING_3D = {0, 1};
 MARCH_KERNELS(tgv, Iteration, Tgv)

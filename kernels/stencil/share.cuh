@@ -45,9 +45,9 @@ __device__ __forceinline__ Share find_share(const Pass &pass, int behind, int ah
   unsigned block = blockIdx.x;
   share.tile_across = block % pass.tiles_across, block /= pass.tiles_across;
   share.tile_down = block % pass.tiles_down, block /= pass.tiles_down;
-  share.image = block / pass.segments;
-  share.is_first = (share.tile_across | share.tile_down | block % pass.segments) == 0;
-  const int64_t first = pass.planes.start + int64_t(block % pass.segments) * pass.segment;
+  share.image = uniform(block % pass.images), block /= pass.images;
+  share.is_first = (share.tile_across | share.tile_down | block) == 0;
+  const int64_t first = pass.planes.start + int64_t(block) * pass.segment;
   const int64_t end = least(first + pass.segment, pass.planes.end);
   const int lead_in = int(least(first, behind));
   share.origin = uniform(int(first - lead_in));
@@ -62,9 +62,9 @@ __device__ __forceinline__ bool is_owned(int position, int size, int halo, unsig
   return (position >= halo || tile == 0) && (position < size - halo || tile == tiles - 1);
 }
 
-// Where a ring buffer has plane z, in planes past its start. Both count from `origin`.
-__device__ __forceinline__ int slot_of(const RingView &ring, int64_t origin, int z) {
-  return z >= ring.wraps_at - int(origin) ? z - ring.len : z;
+// Where a ring buffer has plane z, in planes past its start.
+__device__ __forceinline__ int slot_of(const RingView &ring, int z) {
+  return z >= ring.wraps_at ? z - ring.len : z;
 }
 
 // Walks through the planes of a ring buffer.
@@ -75,11 +75,14 @@ struct Cursor {
 
   // `offset` is that of the image, and `z` counts from its first plane.
   __device__ Cursor(const RingView &ring, int64_t offset, int z, int64_t stride)
-      : plane(ring.start + offset + slot_of(ring, 0, z) * stride), to_wrap(ring.wraps_at - z) {}
+      : plane(ring.start + offset + slot_of(ring, z) * stride), to_wrap(ring.wraps_at - z) {}
 
+  __device__ bool wraps_within(unsigned steps) const { return unsigned(to_wrap - 1) < steps; }
+
+  template <bool MAY_WRAP = true>
   __device__ void step(const RingView &ring, int64_t stride) {
     plane += stride;
-    if (--to_wrap == 0) plane -= ring.len * stride;
+    if (MAY_WRAP && --to_wrap == 0) plane -= ring.len * stride;
   }
 };
 

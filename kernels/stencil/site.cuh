@@ -2,8 +2,6 @@
 // `Site` in src/stencil/cpu/site.rs is the same for the CPU.
 #pragma once
 
-#include <type_traits>
-
 #include "share.cuh"
 
 // A pixel's slots. A method numbers its own from FIRST_FIELD on. Slots that it does not use cost
@@ -97,11 +95,18 @@ struct Site {
   }
 };
 
+// A number that is known while compiling.
+template <int VALUE>
+struct Constant {
+  static constexpr int value = VALUE;
+  __device__ constexpr operator int() const { return VALUE; }
+};
+
 // Calls `body` with each number below COUNT, as a constant.
 template <int COUNT, int INDEX = 0, typename Body>
 __device__ __forceinline__ void for_each(Body body) {
   if constexpr (INDEX < COUNT) {
-    body(std::integral_constant<int, INDEX>());
+    body(Constant<INDEX>());
     for_each<COUNT, INDEX + 1>(body);
   }
 }

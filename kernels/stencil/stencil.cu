@@ -21,7 +21,7 @@ __device__ __forceinline__ void transfer(const Transfer &job) {
   const int64_t x = place % batch.across.len, y = place / batch.across.len;
   const bool inside = y < batch.down.len;
   float *state =
-      job.state.start + image * batch.state_stride + slot_of(job.state, 0, z) * job.plane_floats;
+      job.state.start + image * batch.state_stride + slot_of(job.state, z) * job.plane_floats;
   float *array = job.array + image * job.component_count * pixels(batch) + x * batch.across.stride +
                  y * batch.down.stride + (z - job.planes.start) * batch.along.stride;
 #pragma unroll

@@ -16,9 +16,16 @@ pub const LIMB_BITS: i32 = 37;
 #[expect(dead_code, reason = "only the kernels use it")]
 pub const LOWEST_BIT: i32 = -296;
 
+/// In a kernel of strips: their width, how far apart those of a block are, and the most that it has.
+pub const STRIP_WIDTH: usize = 128;
+pub const STRIP_SPACING: usize = 112;
+pub const MOST_STRIPS: usize = 4;
+
 /// In the generic kernel: each thread's pixels, and in 3D each block's warps.
 pub const MARCH_PIXELS: usize = 4;
 pub const MARCH_WARPS: usize = 8;
+/// The rows that are on their way to shared memory. `Pointwise::PREFETCH_3D` is the same for planes.
+pub const MARCH_PREFETCH_2D: usize = 3;
 
 /// Squared norms, of an iteration's change to the image and of the new image. An evaluation of a
 /// `Certificate` puts its duality gap and its objective in their places.
@@ -143,10 +150,10 @@ pub struct Pass {
     pub output: *mut f32,
     pub checks: Checks,
     pub planes: Planes,
-    /// Blocks go across, down, along in segments of `segment` planes, and then to the next image.
+    /// Blocks go across, down, through the images, and then along in segments of `segment` planes.
     pub tiles_across: u32,
     pub tiles_down: u32,
-    pub segments: u32,
+    pub images: u32,
     pub segment: i32,
     pub iterations: i32,
     pub is_last: i32,

@@ -38,6 +38,9 @@ pub trait Method: Sync {
 pub trait Pointwise: Copy + Sync + 'static {
     /// As `Stencil::reach`, but within a plane, where that can be less.
     const REACH: usize;
+    /// How many planes a kernel has on their way to shared memory. With 0 it loads one to registers,
+    /// which is faster for a state of middling size.
+    const PREFETCH_3D: usize;
 
     fn stencil(&self) -> &'static Stencil;
 
@@ -145,7 +148,7 @@ impl Stage {
 }
 
 impl Field {
-    pub fn components(self, rank: usize) -> usize {
+    pub const fn components(self, rank: usize) -> usize {
         match self {
             Self::Image | Self::Scalar => 1,
             Self::Vector | Self::Flux => rank,
@@ -168,9 +171,11 @@ impl Stencil {
             grain: flat,
             packing: &[],
             wraps_slowly: false,
-            shares_memory: true,
+            shares_memory: false,
         };
-        let passes = [flat, Passes { longest: deep, grain: deep, ..flat }];
+        // As `kernels/stencil/traffic.cuh` expects.
+        let packing = [4; 4].split_at(components(fields, 3) / 4).0;
+        let deep = Passes { longest: deep, grain: deep, packing, shares_memory: true, ..flat };
         Self {
             fields,
             reach,
@@ -179,7 +184,7 @@ impl Stencil {
             reports: false,
             stages,
             scratch: &[],
-            passes,
+            passes: [flat, deep],
         }
     }
 
@@ -189,12 +194,17 @@ impl Stencil {
     }
 
     pub fn components_before(&self, field: usize, rank: usize) -> usize {
-        self.fields[..field].iter().map(|field| field.components(rank)).sum()
+        components(&self.fields[..field], rank)
     }
 
     pub fn passes(&self, rank: usize) -> Passes {
         self.passes[rank - 2]
     }
+}
+
+const fn components(fields: &[Field], rank: usize) -> usize {
+    let [first, rest @ ..] = fields else { return 0 };
+    first.components(rank) + components(rest, rank)
 }
 
 /// For the planners' tests.

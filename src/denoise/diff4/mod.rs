@@ -59,6 +59,7 @@ impl FourthOrder {
 
 impl Pointwise for FourthOrder {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         &STENCIL

@@ -5,7 +5,8 @@ use crate::stencil::abi::March;
 
 pub const REACH: usize = 1;
 pub const PASS_2D: usize = 4;
-pub const PASS_3D: usize = 2;
+pub const PASS_3D: usize = 3;
+pub const PREFETCH_3D: usize = 0;
 
 #[repr(C)]
 #[derive(Clone, Copy)]

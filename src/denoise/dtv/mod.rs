@@ -75,6 +75,7 @@ impl Directional {
 
 impl Pointwise for Directional {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         &STENCIL

@@ -1,18 +1,15 @@
 //! What FGP shares with its kernels.
 
-use crate::stencil::abi::Pass;
+use crate::stencil::abi::{Pass, STRIP_WIDTH};
 
 /// The stages of a pipeline that one warp holds, an iteration each.
 pub const WARP_STAGES: usize = 5;
 
-/// 2D: a block takes a strip this wide, and each of its warps does `WARP_STAGES` iterations.
-pub const STRIP_WIDTH: usize = 128;
+/// 2D: each of a strip's warps does `WARP_STAGES` iterations.
 pub const STRIP_WARPS: usize = 3;
 pub const STRIP_ITERATIONS: usize = STRIP_WARPS * WARP_STAGES;
 pub const STRIP_HALO: usize = 16;
-/// What the registers are shared out for. A chip with less shared memory holds fewer.
-#[expect(dead_code, reason = "only the kernels use it")]
-pub const STRIPS_PER_MULTIPROCESSOR: usize = 4;
+pub const STRIP_SHARED_BYTES_PER_WARP: usize = 4 * STRIP_WIDTH * 28;
 /// A 2D image that is too small for that goes in patches of a strip, which stay in registers.
 pub const PATCH_WARPS: usize = 16;
 pub const PATCH_ROWS_PER_WARP: usize = 4;

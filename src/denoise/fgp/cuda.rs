@@ -20,7 +20,7 @@ pub fn advance(fgp: &Fgp, launch: &Launch) -> Result<()> {
             Scheme::Strips => fgp_strips,
             Scheme::Tiles if is_streamed => fgp_tiles_reordered,
             Scheme::Tiles if round.len() < WARP_STAGES => fgp_tiles_general,
-            Scheme::Tiles if round.checks > 0 => fgp_tiles_checked,
+            Scheme::Tiles if round.checks > 0 || launch.is_last => fgp_tiles_checked,
             Scheme::Tiles => fgp_tiles,
         };
         variants[variant]

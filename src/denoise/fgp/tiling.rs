@@ -4,7 +4,8 @@ use super::abi::*;
 use crate::cuda::Grid;
 use crate::error::Result;
 use crate::stencil::View;
-use crate::stencil::cuda::{Segments, Tiles, pieces};
+use crate::stencil::abi::STRIP_WIDTH;
+use crate::stencil::cuda::{Segments, Strips, Tiles, pieces};
 
 /// Which kernel file does a pass: `fgp_2d_patches`, `fgp_2d_strips` or `fgp_3d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +23,7 @@ impl Scheme {
     fn shared_per_warp(self) -> usize {
         match self {
             Self::Patches => PATCH_SHARED_BYTES_PER_WARP,
-            Self::Strips => 0,
+            Self::Strips => STRIP_SHARED_BYTES_PER_WARP,
             Self::Tiles => TILE_SHARED_BYTES_PER_WARP,
         }
     }
@@ -51,6 +52,7 @@ pub struct Tiling {
 }
 
 /// What a launch has to cover.
+#[derive(Clone, Copy)]
 pub struct Work<'a> {
     pub view: &'a View,
     pub images: usize,
@@ -60,18 +62,16 @@ pub struct Work<'a> {
 
 impl Work<'_> {
     pub fn tile(&self, chip: &Chip) -> Result<Tiling> {
-        let (scheme, warps, across, down) = if self.view.rank == 3 {
-            let warps = TILE_WARPS.min(chip.most_warps(Scheme::Tiles));
-            let across = pieces(self.view.across.len, TILE_WIDTH, WARP_STAGES);
-            let down = pieces(self.view.down.len, warps * TILE_ROWS_PER_WARP, WARP_STAGES);
-            (Scheme::Tiles, warps, across, down)
-        } else {
-            let strips = pieces(self.view.across.len, STRIP_WIDTH, STRIP_HALO);
-            if let Some(patches) = self.patches(chip, strips) {
-                return Ok(patches);
-            }
-            (Scheme::Strips, STRIP_WARPS, strips, 1)
-        };
+        if self.view.rank == 3 {
+            return self.tiles(chip);
+        }
+        self.patches(chip).map_or_else(|| self.strips(chip), Ok)
+    }
+
+    fn tiles(&self, chip: &Chip) -> Result<Tiling> {
+        let (scheme, warps) = (Scheme::Tiles, TILE_WARPS.min(chip.most_warps(Scheme::Tiles)));
+        let across = pieces(self.view.across.len, TILE_WIDTH, WARP_STAGES);
+        let down = pieces(self.view.down.len, warps * TILE_ROWS_PER_WARP, WARP_STAGES);
         let segments = Segments {
             planes: self.planes,
             lead_in: 2 * self.iterations,
@@ -84,8 +84,19 @@ impl Work<'_> {
         Ok(Tiling { scheme, tiles: Tiles { across, down, segment }, warps })
     }
 
+    fn strips(&self, chip: &Chip) -> Result<Tiling> {
+        let (scheme, Self { view, images, planes, iterations }) = (Scheme::Strips, *self);
+        let (width, halo, multiprocessors) = (view.across.len, STRIP_HALO, chip.multiprocessors);
+        let strips =
+            Strips { width, halo, images, planes, lead_in: 2 * iterations, multiprocessors };
+        let (count, tiles) =
+            strips.best(|count| (chip.resident_blocks)(scheme, count * STRIP_WARPS))?;
+        Ok(Tiling { scheme, tiles, warps: count * STRIP_WARPS })
+    }
+
     /// In as few turns as the registers allow, and within those, as small as can be.
-    fn patches(&self, chip: &Chip, strips: usize) -> Option<Tiling> {
+    fn patches(&self, chip: &Chip) -> Option<Tiling> {
+        let strips = pieces(self.view.across.len, STRIP_WIDTH, STRIP_HALO);
         let most_warps = PATCH_WARPS.min(chip.most_warps(Scheme::Patches));
         (1..=chip.patch_turns).find_map(|turns| {
             let segments = turns * chip.multiprocessors / (strips * self.images);
@@ -108,6 +119,7 @@ mod tests {
 
     use super::*;
     use crate::stencil::Shape;
+    use crate::stencil::abi::STRIP_SPACING;
     use crate::stencil::cuda::MAX_SEGMENT;
     use crate::tuning;
 
@@ -155,7 +167,9 @@ mod tests {
                     covered(tiles.down, warps * TILE_ROWS_PER_WARP, WARP_STAGES) >= view.down.len
                 );
             } else {
-                assert!(covered(tiles.across, STRIP_WIDTH, STRIP_HALO) >= view.across.len);
+                let strips = if scheme == Scheme::Strips { warps / STRIP_WARPS } else { 1 };
+                let width = STRIP_WIDTH + (strips - 1) * STRIP_SPACING;
+                assert!(covered(tiles.across, width, STRIP_HALO) >= view.across.len);
             }
             let rows = view.along.len.min(tiles.segment + 2 * iterations);
             assert!(scheme != Scheme::Patches || warps * PATCH_ROWS_PER_WARP >= rows);

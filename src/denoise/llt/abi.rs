@@ -3,8 +3,9 @@
 use crate::stencil::abi::March;
 
 pub const REACH: usize = 2;
-pub const PASS_2D: usize = 3;
+pub const PASS_2D: usize = 2;
 pub const PASS_3D: usize = 1;
+pub const PREFETCH_3D: usize = 2;
 /// Added to what is divided by.
 pub const FLOOR: f32 = 1e-12;
 

@@ -41,6 +41,7 @@ impl Llt {
 
 impl Pointwise for Llt {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         &STENCIL

@@ -5,6 +5,7 @@ use crate::stencil::abi::March;
 pub const REACH: usize = 1;
 pub const PASS_2D: usize = 4;
 pub const PASS_3D: usize = 2;
+pub const PREFETCH_3D: usize = 2;
 
 /// How the flux falls off at an edge.
 #[repr(C)]

@@ -84,6 +84,7 @@ impl Diffusion {
 
 impl Pointwise for Diffusion {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         &STENCIL

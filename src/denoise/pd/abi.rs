@@ -5,7 +5,8 @@ use crate::stencil::abi::March;
 
 pub const REACH: usize = 1;
 pub const PASS_2D: usize = 5;
-pub const PASS_3D: usize = 3;
+pub const PASS_3D: usize = 4;
+pub const PREFETCH_3D: usize = 0;
 /// How far an iteration moves the image, for a primal step of lambda / 10.
 pub const RELAXATION: f32 = 1.0 / 11.0;
 

@@ -65,6 +65,7 @@ impl PrimalDual {
 
 impl Pointwise for PrimalDual {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         if self.checks_reset_dual { &RESETTING } else { &PLAIN }

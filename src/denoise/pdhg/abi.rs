@@ -1,12 +1,14 @@
 //! What PDHG shares with its kernels.
 
-use crate::stencil::abi::{Pass, Scaling};
+use crate::stencil::abi::{Pass, STRIP_WIDTH, Scaling};
 
-/// 2D: a block takes a strip this wide, and each of its warps does `WARP_STAGES` iterations.
-pub const STRIP_WIDTH: usize = 128;
+/// 2D: each of a strip's warps does `WARP_STAGES` iterations.
 pub const WARP_STAGES: usize = 5;
 pub const STRIP_WARPS: usize = 3;
 pub const STRIP_ITERATIONS: usize = STRIP_WARPS * WARP_STAGES;
+pub const STRIP_STATE_BYTES: usize = 4 * STRIP_WIDTH * 12 * STRIP_WARPS;
+/// For the input, and as much again for the guide in a general kernel.
+pub const STRIP_RING_BYTES: usize = 4 * STRIP_WIDTH * 29;
 
 /// 3D: a block takes a tile one warp wide, and does `WARP_STAGES` iterations.
 pub const TILE_WIDTH: usize = 32;

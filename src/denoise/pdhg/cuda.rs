@@ -4,7 +4,7 @@ use super::Pdhg;
 use super::abi::*;
 use crate::cuda::{Grid, Kernel};
 use crate::error::Result;
-use crate::stencil::cuda::{Launch, Segments, Tiles, pieces};
+use crate::stencil::cuda::{Launch, Segments, Strips, Tiles, pieces};
 use crate::stencil::{Round, View};
 
 /// As in `kernels/denoise/pdhg.cuh`.
@@ -42,24 +42,53 @@ pub fn advance(pdhg: &Pdhg, launch: &Launch) -> Result<()> {
         0 if pdhg.is_plain() => (pdhg_evaluate[rank], several),
         0 => (pdhg_evaluate_general[rank], Blocks::of_pixels(pixels)),
         1 => (pdhg_once[rank], Blocks::of_pixels(pixels)),
-        len if view.rank == 2 => (pdhg_strips[variant as usize], Blocks::of_strips(view, len)),
+        _ if view.rank == 2 => return queue_strips(pdhg, launch, variant),
         _ => (pdhg_tiles[variant as usize], Blocks::of_tiles(view, variant, gpu.shared_memory())),
     };
-    queue(pdhg, launch, kernel, blocks)
-}
-
-fn queue(pdhg: &Pdhg, launch: &Launch, kernel: Kernel<PdhgPass>, blocks: Blocks) -> Result<()> {
-    let Launch { gpu, images, planes, round, scalings, .. } = *launch;
     let Blocks { across, down, threads, shared_bytes, latency } = blocks;
     let segments = Segments {
-        planes,
+        planes: launch.planes,
         lead_in: (2 * round.len()).max(1),
-        columns: across * down * images,
+        columns: across * down * launch.images,
         multiprocessors: gpu.multiprocessors(),
         resident: gpu.resident_blocks(kernel, threads as u32, shared_bytes)?,
         latency,
     };
-    let (pass, blocks) = launch.pass(Tiles { across, down, segment: segments.best_length() });
+    let tiles = Tiles { across, down, segment: segments.best_length() };
+    queue(pdhg, launch, kernel, tiles, Grid { blocks: 1, threads: threads as u32, shared_bytes })
+}
+
+fn queue_strips(pdhg: &Pdhg, launch: &Launch, variant: Variant) -> Result<()> {
+    let Launch { gpu, view, images, planes, round, .. } = *launch;
+    let kernel = pdhg_strips[variant as usize];
+    let block = |strips: usize| Grid {
+        blocks: 1,
+        threads: (32 * strips * round.len() / WARP_STAGES) as u32,
+        shared_bytes: strips * (STRIP_STATE_BYTES + variant.rings() * STRIP_RING_BYTES),
+    };
+    let strips = Strips {
+        // The last lane's shuffle gives it its own pixels, so in the last strip those must all lie outside.
+        width: view.across.len + 4,
+        halo: round.len().next_multiple_of(4),
+        images,
+        planes,
+        lead_in: 2 * round.len(),
+        multiprocessors: gpu.multiprocessors(),
+    };
+    let resident = |it: Grid| gpu.resident_blocks(kernel, it.threads, it.shared_bytes);
+    let (count, tiles) = strips.best(|count| resident(block(count)))?;
+    queue(pdhg, launch, kernel, tiles, block(count))
+}
+
+fn queue(
+    pdhg: &Pdhg,
+    launch: &Launch,
+    kernel: Kernel<PdhgPass>,
+    tiles: Tiles,
+    block: Grid,
+) -> Result<()> {
+    let Launch { gpu, round, scalings, .. } = *launch;
+    let (pass, blocks) = launch.pass(tiles);
     let arguments = PdhgPass {
         pass,
         scalings,
@@ -67,7 +96,14 @@ fn queue(pdhg: &Pdhg, launch: &Launch, kernel: Kernel<PdhgPass>, blocks: Blocks)
         is_warm_start: pdhg.starts_warm(round),
         steps: std::array::from_fn(|stage| pdhg.steps(round.start + stage)),
     };
-    gpu.launch(kernel, Grid { blocks, threads: threads as u32, shared_bytes }, &arguments)
+    gpu.launch(kernel, Grid { blocks, ..block }, &arguments)
+}
+
+impl Variant {
+    /// In shared memory: one for the input, and one for the guide.
+    fn rings(self) -> usize {
+        if self == Self::General { 2 } else { 1 }
+    }
 }
 
 impl Pdhg {
@@ -82,21 +118,8 @@ impl Blocks {
         Self { across, down: 1, threads: PIXEL_THREADS, shared_bytes: 0, latency: 16 }
     }
 
-    /// The last lane's shuffle gives it its own pixels, so in the last strip those must all lie outside.
-    fn of_strips(view: &View, iterations: usize) -> Self {
-        let across = pieces(view.across.len + 4, STRIP_WIDTH, iterations.next_multiple_of(4));
-        Self {
-            across,
-            down: 1,
-            threads: 32 * iterations / WARP_STAGES,
-            shared_bytes: 0,
-            latency: 1,
-        }
-    }
-
     fn of_tiles(view: &View, variant: Variant, shared_memory: usize) -> Self {
-        let rings = if variant == Variant::General { 2 } else { 1 };
-        let per_warp = TILE_STATE_BYTES_PER_WARP + rings * TILE_RING_BYTES_PER_WARP;
+        let per_warp = TILE_STATE_BYTES_PER_WARP + variant.rings() * TILE_RING_BYTES_PER_WARP;
         let needed = view.down.len.max(2 * WARP_STAGES + 1).div_ceil(TILE_ROWS_PER_WARP);
         let warps = TILE_WARPS.min(shared_memory / per_warp).min(needed);
         Self {

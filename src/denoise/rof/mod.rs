@@ -42,13 +42,14 @@ impl Rof {
 
 impl Pointwise for Rof {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         if self.is_weighted { &WEIGHTED } else { &PLAIN }
     }
 
     fn kernels(&self) -> &'static [Kernel<March<Self>>] {
-        abi::rof
+        if self.is_weighted { abi::rof_weighted } else { abi::rof }
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use crate::stencil::abi::March;
 pub const REACH: usize = 2;
 pub const PASS_2D: usize = 2;
 pub const PASS_3D: usize = 2;
+pub const PREFETCH_3D: usize = 0;
 
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -51,6 +51,7 @@ impl SplitBregman {
 
 impl Pointwise for SplitBregman {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         &STENCIL

@@ -6,6 +6,7 @@ use crate::stencil::abi::March;
 pub const REACH: usize = 1;
 pub const PASS_2D: usize = 3;
 pub const PASS_3D: usize = 2;
+pub const PREFETCH_3D: usize = 1;
 
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -55,6 +55,7 @@ impl Tgv {
 
 impl Pointwise for Tgv {
     const REACH: usize = abi::REACH;
+    const PREFETCH_3D: usize = abi::PREFETCH_3D;
 
     fn stencil(&self) -> &'static Stencil {
         &STENCIL

@@ -215,7 +215,7 @@ impl Launch<'_> {
             planes: planes(&step.planes),
             tiles_across: across as u32,
             tiles_down: down as u32,
-            segments: segments as u32,
+            images: self.images as u32,
             segment: segment as i32,
             iterations: self.round.len() as i32,
             is_last: step.is_last.into(),

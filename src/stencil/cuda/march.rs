@@ -3,7 +3,7 @@
 use super::{Launch, Segments, Tiles, pieces};
 use crate::cuda::Grid;
 use crate::error::Result;
-use crate::stencil::abi::{MARCH_PIXELS, MARCH_WARPS, March};
+use crate::stencil::abi::{MARCH_PIXELS, MARCH_PREFETCH_2D, MARCH_WARPS, March};
 use crate::stencil::{Pointwise, View};
 
 /// In 2D a block is one warp, so each of a multiprocessor's warp schedulers works through its own.
@@ -14,24 +14,30 @@ const START_STEPS: [usize; 2] = [4, 0];
 impl Launch<'_> {
     pub fn march<M: Pointwise>(&self, method: &M) -> Result<()> {
         let (gpu, rank, iterations) = (self.gpu, self.view.rank, self.round.len());
-        let kernel = method.kernels()[2 * (rank - 2) + usize::from(iterations == 1)];
+        let stencil = method.stencil();
+        let is_short = iterations < stencil.passes(rank).longest;
+        let kernel = method.kernels()[2 * (rank - 2) + usize::from(is_short)];
         let threads = if rank == 2 { 32 } else { 32 * MARCH_WARPS as u32 };
-        let (halo, planes_ahead) = (iterations * M::REACH, iterations * method.stencil().reach);
+        let (halo, planes_ahead) = (iterations * M::REACH, iterations * stencil.reach);
         let [across, down] = tiles(self.view, halo);
+        let prefetched = [MARCH_PREFETCH_2D, M::PREFETCH_3D][rank - 2];
+        let floats = stencil.components(rank) + 1 + usize::from(stencil.is_guided);
+        let plane_bytes = floats * MARCH_PIXELS * threads as usize * size_of::<f32>();
+        let shared_bytes = if gpu.copies_to_shared_memory() { prefetched * plane_bytes } else { 0 };
         let schedulers = SCHEDULERS[rank - 2];
         let segments = Segments {
             planes: self.planes,
             lead_in: halo + planes_ahead + START_STEPS[rank - 2],
             columns: across * down * self.images,
             multiprocessors: gpu.multiprocessors() * schedulers,
-            resident: gpu.resident_blocks(kernel, threads, 0)? / schedulers,
+            resident: gpu.resident_blocks(kernel, threads, shared_bytes)? / schedulers,
             latency: 1,
         };
         let (pass, blocks) = self.pass(Tiles { across, down, segment: segments.best_length() });
         let (planes_ahead, factors) = (planes_ahead as i32, self.round.factors());
         gpu.launch(
             kernel,
-            Grid::new(blocks, threads),
+            Grid { blocks, threads, shared_bytes },
             &March { pass, planes_ahead, factors, method: *method },
         )
     }

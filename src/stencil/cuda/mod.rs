@@ -8,11 +8,13 @@ mod legs;
 mod march;
 mod plan;
 mod ring;
+mod strips;
 mod sweep;
 mod tiles;
 mod whole;
 
 pub use launch::Launch;
+pub use strips::Strips;
 #[cfg(test)]
 pub use tiles::MAX_SEGMENT;
 pub use tiles::{Segments, Tiles, pieces};
