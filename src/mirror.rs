@@ -5,6 +5,7 @@ use std::slice;
 use bytemuck::Pod;
 
 use crate::array::{Input, Output, Span};
+use crate::cpu;
 use crate::cuda::{Buffer, Gpu, Order, Place};
 use crate::error::Result;
 
@@ -70,6 +71,10 @@ impl Gpu {
                 self.download(copy.ptr(), elements, Order::InStream)
             };
         }
+        if suits_staging(array) {
+            // The next job will stage, and this one only has to wait.
+            cpu::start_threads();
+        }
         // Any kernel failure shows here, while an input that `array` overlaps is still whole.
         self.wait()?;
         self.touch_output();
@@ -101,7 +106,10 @@ impl Gpu {
     }
 
     fn is_staged<T: Pod>(&self, array: &Input<T>) -> bool {
-        let bytes = array.len() * size_of::<T>();
-        array.place == Place::Pageable && bytes >= STAGED_FROM && self.is_worth_pinning(bytes)
+        suits_staging(array) && self.is_worth_pinning(array.len() * size_of::<T>())
     }
+}
+
+fn suits_staging<T: Pod>(array: &Input<T>) -> bool {
+    array.place == Place::Pageable && array.len() * size_of::<T>() >= STAGED_FROM
 }

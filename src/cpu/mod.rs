@@ -17,6 +17,6 @@ mod share;
 pub use float_mode::FloatMode;
 pub use inverse_root::inverse_root;
 pub use memory::{copy, copy_past_caches, prefetch, prefetch_to_l2, zeroed, zeroed_while};
-pub use pool::{for_each, set_threads, split_evenly, try_for_each};
+pub use pool::{for_each, set_threads, split_evenly, start_threads, try_for_each};
 
 pub use crate::call::threads;

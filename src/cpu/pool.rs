@@ -25,6 +25,11 @@ pub fn set_threads(count: usize) {
     }
 }
 
+/// For a caller that has time now, and will have work for them later.
+pub fn start_threads() {
+    pool();
+}
+
 /// Does every task, on the calling thread and as many others as help. A lone task wakes nobody.
 pub fn for_each<Task: Send>(
     tasks: impl IntoIterator<Item = Task, IntoIter: ExactSizeIterator + Send>,
@@ -99,16 +104,21 @@ fn start_pool(workers: usize) -> Option<ThreadPool> {
         Ok(())
     };
     let pool = builder.spawn_handler(keep).build().ok()?;
-    start_workers(unstarted).then_some(pool)
+    start_halves(unstarted).then_some(pool)
 }
 
-/// Starts the first, which starts both halves of the rest. Nobody waits for one that is refused.
-fn start_workers(mut workers: Vec<ThreadBuilder>) -> bool {
-    let Some(first) = workers.pop() else { return true };
+/// Whether any thread has started. Nobody waits for one that the system refuses.
+fn start_halves(mut workers: Vec<ThreadBuilder>) -> bool {
+    let upper = workers.split_off(workers.len() / 2);
+    start_first(upper) | start_first(workers)
+}
+
+/// It starts the rest.
+fn start_first(mut workers: Vec<ThreadBuilder>) -> bool {
+    let Some(first) = workers.pop() else { return false };
     let thread = thread::Builder::new().name(format!("recore-{}", first.index()));
     let start = move || {
-        start_workers(workers.split_off(workers.len() / 2));
-        start_workers(workers);
+        start_halves(workers);
         first.run();
     };
     thread.spawn(start).is_ok()
