@@ -109,9 +109,10 @@ class Bench:
             recore.srad,
             self._cupy.asarray(image),
             iterations,
+            roi=np.s_[:, :],
             out=self._cupy.empty(shape, "float32"),
         )
-        wanted = recore.srad(image, iterations, backend="cpu")
+        wanted = recore.srad(image, iterations, roi=np.s_[:, :], backend="cpu")
         check_close(call().get(), wanted, 4e-5 * float(wanted.max()))
         seconds = self._times([call])[0]
         rate = f"{rounded(image.size * iterations / seconds / 1e9)} G pixel-iterations/s, "

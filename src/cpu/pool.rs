@@ -36,7 +36,8 @@ pub fn for_each<Task: Send>(
     work: impl Fn(Task) + Sync,
 ) {
     let tasks = tasks.into_iter();
-    let helpers = tasks.len().min(threads()).saturating_sub(1);
+    // The first count of the processors reads several files.
+    let helpers = if tasks.len() > 1 { tasks.len().min(threads()) - 1 } else { 0 };
     let queue = Mutex::new(tasks);
     let next = || lock(&queue).next();
     with_helpers(helpers, &|| {

@@ -2,22 +2,32 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::ffi::CString;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Mutex;
 
-use cust::function::FunctionAttribute;
-use cust::module::Module;
-use cust::sys;
+use cust::sys::{self, CUfunction_attribute as Attribute};
 
 use super::Gpu;
-use super::driver::{LaunchAttribute, LaunchConfig, failure};
+use super::driver::{LaunchAttribute, LaunchConfig};
 use crate::error::Result;
 use crate::per_process::lock;
 
-/// One compiled file of `kernels/`.
-pub struct Image {
-    pub fatbin: &'static [u8],
+/// One compiled file of `kernels/`. The driver reads it in place, as words of 8 bytes.
+#[repr(C, align(8))]
+pub struct Image<Fatbin: ?Sized = [u8]>(pub Fatbin);
+
+impl Image {
+    /// For good. cust would first copy the code for every chip, which takes longer than a small job.
+    fn load(&'static self) -> Result<sys::CUmodule> {
+        let (mut module, fatbin) = (ptr::null_mut(), self.0.as_ptr().cast());
+        // SAFETY: the fatbin states its own length, and the driver writes to a local.
+        unsafe {
+            driver!(cuModuleLoadDataEx(&mut module, fatbin, 0, ptr::null_mut(), ptr::null_mut()))
+        }?;
+        Ok(module)
+    }
 }
 
 /// A kernel that takes one struct of `Arguments`.
@@ -49,9 +59,9 @@ impl<Arguments> Copy for Kernel<Arguments> {}
 macro_rules! kernels {
     (file $file:ident; $(fn $name:ident $([$($suffix:ident)+])? ($arguments:ty);)+) => {
         mod $file {
-            pub static IMAGE: $crate::cuda::Image = $crate::cuda::Image {
-                fatbin: include_bytes!(concat!(env!("OUT_DIR"), "/", stringify!($file), ".fatbin")),
-            };
+            pub static IMAGE: &$crate::cuda::Image = &$crate::cuda::Image(
+                *include_bytes!(concat!(env!("OUT_DIR"), "/", stringify!($file), ".fatbin")),
+            );
         }
         $(kernels!(@constant $file $name $([$($suffix)+])? $arguments);)+
     };
@@ -66,7 +76,7 @@ macro_rules! kernels {
     };
     (@kernel $file:ident $name:expr) => {
         // SAFETY: the file does not compile unless it has this function with this parameter.
-        unsafe { $crate::cuda::Kernel::new(&$file::IMAGE, $name) }
+        unsafe { $crate::cuda::Kernel::new($file::IMAGE, $name) }
     };
 }
 
@@ -91,7 +101,7 @@ pub struct Kernels(Mutex<Loaded>);
 #[derive(Default)]
 struct Loaded {
     /// By the address of their image.
-    modules: BTreeMap<usize, Module>,
+    modules: BTreeMap<usize, sys::CUmodule>,
     functions: BTreeMap<&'static str, Function>,
     /// By kernel, threads and shared bytes.
     resident_blocks: BTreeMap<(&'static str, u32, usize), usize>,
@@ -176,24 +186,26 @@ impl Gpu {
             return Ok(function);
         }
         let module = match loaded.modules.entry(ptr::from_ref(image).addr()) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let module = Module::from_fatbin(image.fatbin, &[]);
-                entry.insert(module.map_err(failure("cuModuleLoadDataEx"))?)
-            }
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => *entry.insert(image.load()?),
         };
-        let found = module.get_function(name).map_err(failure("cuModuleGetFunction"))?;
-        let attribute = |which| found.get_attribute(which).map_err(failure("cuFuncGetAttribute"));
-        let function = Function {
-            handle: found.to_raw(),
-            may_start_early: attribute(FunctionAttribute::PtxVersion)? >= 90,
+        let (mut handle, symbol) =
+            (ptr::null_mut(), CString::new(name).expect("it is an identifier"));
+        // SAFETY: the module is loaded, the name ends in NUL, and the driver writes to a local.
+        unsafe { driver!(cuModuleGetFunction(&mut handle, module, symbol.as_ptr())) }?;
+        let attribute = |which| {
+            let mut value = 0;
+            // SAFETY: the handle was just made, and the driver writes to a local.
+            unsafe { driver!(cuFuncGetAttribute(&mut value, which, handle)) }.map(|()| value)
         };
+        let may_start_early = attribute(Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
         // Without asking, a kernel gets no more than 48 KiB of shared memory.
-        let dynamic =
-            self.shared_memory() as i32 - attribute(FunctionAttribute::SharedMemorySizeBytes)?;
-        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let dynamic = self.shared_memory() as i32
+            - attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the handle was just made.
-        unsafe { driver!(cuFuncSetAttribute(function.handle, limit, dynamic)) }?;
+        unsafe { driver!(cuFuncSetAttribute(handle, limit, dynamic)) }?;
+        let function = Function { handle, may_start_early };
         loaded.functions.insert(name, function);
         Ok(function)
     }

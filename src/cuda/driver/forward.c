@@ -58,7 +58,6 @@ typedef uint64_t Address;
   X(RELAXED, cuMemcpyAsync, (Address a, Address b, size_t c, Any d), (a, b, c, d)) \
   X(DIRECT, cuMemsetD8Async, (Address a, unsigned char b, size_t c, Any d), (a, b, c, d)) \
   X(RELAXED, cuModuleLoadDataEx, (Any a, Any b, unsigned c, Any d, Any e), (a, b, c, d, e)) \
-  X(RELAXED, cuModuleUnload, (Any a), (a)) \
   X(RELAXED, cuModuleGetFunction, (Any a, Any b, Any c), (a, b, c)) \
   X(RELAXED, cuFuncGetAttribute, (Any a, int b, Any c), (a, b, c)) \
   X(RELAXED, cuFuncSetAttribute, (Any a, int b, int c), (a, b, c)) \

@@ -117,7 +117,7 @@ unsafe fn put<T>(address: usize, value: T) {
 }
 
 fn gives_something_up(function: &str) -> bool {
-    let verbs = ["Pop", "Destroy", "Release", "Unload", "FreeHost", "Free_v2"];
+    let verbs = ["Pop", "Destroy", "Release", "FreeHost", "Free_v2"];
     verbs.iter().any(|verb| function.contains(verb))
 }
 
@@ -347,7 +347,6 @@ impl Driver {
                 assert_eq!((b as *const u32).read(), 0xba55_ed50, "not a fatbin");
                 put(a, self.create("module", context, Detail::None));
             }
-            "cuModuleUnload" => self.destroy("module", a),
             "cuModuleGetFunction" => {
                 self.object("module", b);
                 let name = CStr::from_ptr(c as *const c_char).to_str().unwrap();
