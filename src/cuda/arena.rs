@@ -61,13 +61,17 @@ impl ArenaSlot {
 }
 
 impl Arena {
+    pub fn is_allocated(&self) -> bool {
+        self.start.get().is_some()
+    }
+
     /// The next `bytes`, which are the job's until it ends. `None` if there is no room.
     pub fn take(&self, bytes: usize) -> Result<Option<CUdeviceptr>> {
         let used = self.used.get();
         if bytes > ARENA_BYTES - used {
             return Ok(None);
         }
-        if self.start.get().is_none() {
+        if !self.is_allocated() {
             let mut start = 0;
             // SAFETY: writes to a local.
             match unsafe { driver!(cuMemAlloc_v2(&mut start, ARENA_BYTES)) } {

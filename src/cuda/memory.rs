@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::arena::ARENA_BYTES;
 use super::driver::{self, code};
 use super::{Gpu, pool};
 use crate::error::{Kind, Result};
@@ -62,13 +63,15 @@ impl Gpu {
         let (mut address, bytes) = (0, len * size_of::<T>());
         let in_arena = match &self.arena {
             _ if bytes == 0 => Some(0),
-            Some(arena) => arena.take(bytes)?,
-            None => None,
+            Some(arena) if arena.is_allocated() || !self.would_page(ARENA_BYTES)? => {
+                arena.take(bytes)?
+            }
+            _ => None,
         };
         if let Some(start) = in_arena {
             return Ok(Buffer { gpu: self, start: start as *mut T, len, needs_freeing: false });
         }
-        if self.avoids_paging && bytes >= LEAST_CHECKED {
+        if bytes >= LEAST_CHECKED {
             self.require_free(bytes)?;
         }
         // SAFETY: writes to a local; the pool and the stream are alive.
@@ -86,12 +89,16 @@ impl Gpu {
         Ok(Buffer { gpu: self, start: address as *mut T, len, needs_freeing: true })
     }
 
+    fn would_page(&self, bytes: usize) -> Result<bool> {
+        Ok(self.avoids_paging && free_bytes()? < bytes)
+    }
+
     /// Fails as a driver that does not page would.
     fn require_free(&self, bytes: usize) -> Result<()> {
-        if free_bytes()? < bytes {
+        if self.would_page(bytes)? {
             // What the pool keeps does not count as free.
             self.give_memory_back();
-            if free_bytes()? < bytes {
+            if self.would_page(bytes)? {
                 return Err(driver::error("cuMemGetInfo", code::OUT_OF_MEMORY));
             }
         }
