@@ -28,6 +28,10 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn overlaps(&self, other: &Span) -> bool {
         let (this, that) = (self.start.addr(), other.start.addr());
         this < that + other.bytes && that < this + self.bytes

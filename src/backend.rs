@@ -63,6 +63,7 @@ impl Placement {
         if demanded.map_or(gpu_suits, |backend| backend == Backend::Cuda) {
             let mut output_touched = false;
             let outcome = Gpu::open(self.device, self.stream, places(arrays)).and_then(|gpu| {
+                let gpu = gpu.with_arena_for(arrays.iter().map(|array| array.bytes()).sum());
                 let outcome = on_gpu(&gpu);
                 output_touched = gpu.has_touched_output();
                 if outcome.as_ref().is_err_and(|error| error.kind == Kind::OutOfMemory) {

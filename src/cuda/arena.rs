@@ -12,6 +12,8 @@ use crate::error::{Kind, Result};
 use crate::per_process::lock;
 
 pub const ARENA_BYTES: usize = 32 << 20;
+/// Of a job that gets it. With its state, denoising takes about five times its arrays.
+pub const MOST_ARRAY_BYTES: usize = ARENA_BYTES / 8;
 /// As the driver aligns its own allocations.
 const ALIGNMENT: usize = 512;
 

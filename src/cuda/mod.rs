@@ -85,7 +85,7 @@ impl Gpu {
             context,
             stream: private_stream.as_ref().map_or(stream, PrivateStream::get),
             private_stream,
-            arena: (is_private && context.has_arena).then(|| context.arena.lend()).flatten(),
+            arena: None,
             is_first_to_copy: OnceCell::new(),
             is_captured: capture == Capture::Active,
             freed_memory: Cell::new(false),
@@ -101,6 +101,16 @@ impl Gpu {
             gpu.must_wait(format_args!("{name} is not device memory"))?;
         }
         Ok(gpu)
+    }
+
+    /// For a job whose arrays have so many bytes in all. A large one would take memory from the arena
+    /// and the pool, and so more than from the pool alone.
+    pub fn with_arena_for(mut self, bytes: usize) -> Self {
+        let is_small = (1..=arena::MOST_ARRAY_BYTES).contains(&bytes);
+        if is_small && self.private_stream.is_some() && self.context.has_arena {
+            self.arena = self.context.arena.lend();
+        }
+        self
     }
 
     pub fn multiprocessors(&self) -> usize {

@@ -253,7 +253,10 @@ fn release_memory() {
     need_kernels();
     double::install();
     let use_gpu = || {
-        Export::named("recore_srad").results(&Setup::new(Side::GpuFromHost, [800, 700, 1]));
+        // The first call pins nothing.
+        for _ in 0..2 {
+            Export::named("recore_srad").results(&Setup::new(Side::GpuFromHost, [400, 400, 1]));
+        }
         let kept = driver().allocations();
         assert!(kept.contains(&Kind::Pinned) && kept.contains(&Kind::Device));
         driver().calls.clear();

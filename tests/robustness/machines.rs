@@ -278,4 +278,5 @@ fn a_small_first_call_on_host_data_neither_pins_nor_fills_the_pool() {
     }
     let large = allocations_of("TV_FGP_GPU_main", [1200, 1000, 1]);
     assert!(large.contains(&"cuMemHostAlloc") && large.contains(&"cuMemAllocFromPoolAsync"));
+    assert!(!large.contains(&"cuMemAlloc_v2"), "a large job took the arena too");
 }
