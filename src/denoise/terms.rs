@@ -68,21 +68,34 @@ impl Ball {
     /// Components from `doubled_from` on count twice, as those off a symmetric matrix's diagonal do.
     #[inline(always)]
     pub fn project<S: Simd>(self, simd: S, vector: &mut [Vector<S>], doubled_from: usize) {
-        if self.per_radius == 0.0 || self.radius == 0.0 {
-            for part in vector {
-                *part = part.max(-self.radius).min(self.radius);
-            }
-            return;
+        let scale = self.scale(simd, vector, doubled_from);
+        for part in vector {
+            *part = self.project_part(*part, scale);
+        }
+    }
+
+    /// All that `project_part` needs to know of the whole vector.
+    #[inline(always)]
+    pub fn scale<S: Simd>(self, simd: S, vector: &[Vector<S>], doubled_from: usize) -> Vector<S> {
+        if self.clamps() {
+            return Vector::splat(simd, 1.0);
         }
         let mut square = Vector::splat(simd, -0.0);
         for (index, part) in vector.iter().enumerate() {
             let part = *part * self.per_radius;
             square = part.mul_add(if index < doubled_from { part } else { part + part }, square);
         }
-        let scale = 1.0 / square.max(1.0).sqrt();
-        for part in vector {
-            *part *= scale;
-        }
+        1.0 / square.max(1.0).sqrt()
+    }
+
+    #[inline(always)]
+    pub fn project_part<S: Simd>(self, part: Vector<S>, scale: Vector<S>) -> Vector<S> {
+        if self.clamps() { part.max(-self.radius).min(self.radius) } else { part * scale }
+    }
+
+    #[inline(always)]
+    fn clamps(self) -> bool {
+        self.per_radius == 0.0 || self.radius == 0.0
     }
 }
 

@@ -88,7 +88,7 @@ pub struct Stencil {
     /// Whether it states what the stop rule compares. A run that the rule ends then gives the second
     /// of those, and not the image.
     pub reports: bool,
-    /// An iteration on the CPU, and the fields that its stages need between them.
+    /// An iteration on the CPU, and the further fields that its stages keep, which start as 0.
     pub stages: &'static [Stage],
     pub scratch: &'static [Field],
     /// On the GPU, in 2D and in 3D.

@@ -8,6 +8,9 @@
 //! ```
 //!
 //! with mirrored edges. The stop rule sees the second of those Jacobi sweeps alone.
+//!
+//! A volume waits for memory on the CPU, so there the state is kept small. It has `sum` and the
+//! projection's scale for `bregman`, and `source` takes the image's place between the sweeps.
 
 mod abi;
 
@@ -23,7 +26,7 @@ use crate::stencil::cpu::{FIRST_FIELD, IMAGE, INPUT, Site, Vector, sum_over_axes
 use crate::stencil::{Field, Pointwise, Sequence, Stage, Stencil};
 
 static STENCIL: Stencil = Stencil {
-    scratch: &[Field::Vector, Field::Scalar, Field::Scalar],
+    scratch: &[Field::Scalar; 2],
     reports: true,
     ..Stencil::pointwise(
         &[Field::Image, Field::Vector],
@@ -32,20 +35,23 @@ static STENCIL: Stencil = Stencil {
         [abi::PASS_2D, abi::PASS_3D],
     )
 };
+const SUM: usize = FIRST_FIELD;
 
 #[inline(always)]
-fn sweep<S: Simd, const RANK: usize>(
-    at: &Site<S, RANK>,
-    image: usize,
-    source: Vector<S>,
-) -> Vector<S> {
-    at.sum_around(image).mul_add(2.0, source) * (1.0 / (1 + 4 * RANK) as f32)
+fn sweep<S: Simd, const RANK: usize>(neighbours: Vector<S>, source: Vector<S>) -> Vector<S> {
+    neighbours.mul_add(2.0, source) * (1.0 / (1 + 4 * RANK) as f32)
 }
 
 impl SplitBregman {
     pub fn new(lambda: f32, anisotropic: bool) -> Result<Self> {
         require_weights(&[("lambda", lambda)])?;
         Ok(Self { ball: Ball::new(lambda / 2.0, anisotropic) })
+    }
+
+    /// A component of `2 * bregman - sum`.
+    #[inline(always)]
+    fn gap<S: Simd>(&self, sum: Vector<S>, scale: Vector<S>) -> Vector<S> {
+        self.ball.project_part(sum, scale).mul_add(2.0, -sum)
     }
 }
 
@@ -67,27 +73,29 @@ impl Pointwise for SplitBregman {
 
     #[inline(always)]
     fn update<S: Simd, const RANK: usize, const STAGE: usize>(&self, at: &Site<S, RANK>) {
-        let [bregman, gap, source] = [FIRST_FIELD, FIRST_FIELD + RANK, FIRST_FIELD + 2 * RANK];
-        let swept = source + 1;
+        let [scale, swept] = [SUM + RANK, SUM + RANK + 1];
         if STAGE == 0 {
             let mut sum = [at.get(IMAGE); RANK];
             for (axis, part) in sum.iter_mut().enumerate() {
-                *part = (at.mirrored(IMAGE, axis)[1] - *part)
-                    .mul_add(at.factor, at.get(bregman + axis));
+                let bregman = self.ball.project_part(at.get(SUM + axis), at.get(scale));
+                *part = (at.mirrored(IMAGE, axis)[1] - *part).mul_add(at.factor, bregman);
             }
-            let mut projected = sum;
-            self.ball.project(at.simd, &mut projected, RANK);
-            for axis in 0..RANK {
-                at.set(bregman + axis, projected[axis]);
-                at.set(gap + axis, projected[axis].mul_add(2.0, -sum[axis]));
+            // Here, because the next stage overwrites the image.
+            at.set(swept, at.sum_around(IMAGE));
+            at.set(scale, self.ball.scale(at.simd, &sum, RANK));
+            for (axis, part) in sum.into_iter().enumerate() {
+                at.set(SUM + axis, part);
             }
         } else if STAGE == 1 {
-            let divergence = sum_over_axes!(at, axis => at.backward_mirrored(gap + axis, axis));
-            let value = divergence.mul_add(2.0, at.get(INPUT));
-            at.set(swept, sweep(at, IMAGE, value));
-            at.set(source, value);
+            let divergence = sum_over_axes!(at, axis => {
+                let behind = self.gap(at.mirrored(SUM + axis, axis)[0], at.mirrored(scale, axis)[0]);
+                self.gap(at.get(SUM + axis), at.get(scale)) - behind
+            });
+            let source = divergence.mul_add(2.0, at.get(INPUT));
+            at.set(swept, sweep::<S, RANK>(at.get(swept), source));
+            at.set(IMAGE, source);
         } else {
-            let image = sweep(at, swept, at.get(source));
+            let image = sweep::<S, RANK>(at.sum_around(swept), at.get(IMAGE));
             at.set(IMAGE, image);
             at.report(at.get(swept), image);
         }
