@@ -34,6 +34,7 @@ testkit::tests! {
     ],
     once: [
         the_defaults_halve_a_little_noise,
+        wide_rows_match_the_references,
         threads_that_cut_both_axes_change_no_bit,
         bad_parameters_are_refused,
         bad_planes_are_refused,

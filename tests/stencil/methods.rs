@@ -56,6 +56,16 @@ pub fn each_method_matches_its_reference(side: Side) {
     }
 }
 
+/// The CPU has a loop of its own for the inside of wide rows.
+pub fn wide_rows_match_the_references() {
+    for width in [191, 192, 193, 208, 209] {
+        for shape in [[width, 6, 1], [width, 2, 4], [width, 5, 4]] {
+            let (run, input) = (Run::new(Side::Cpu, shape, 7), noisy_bands(shape, 1));
+            Denoiser::all().into_iter().for_each(|method| assert_right(method, &run, &input));
+        }
+    }
+}
+
 /// A tolerance midway between the changes at a run's third and fourth checks.
 pub fn tolerance_met_early(method: Denoiser, run: &Run, input: &[f32]) -> f32 {
     let [third, fourth] = [11, 16].map(|iterations| {
@@ -262,9 +272,9 @@ pub fn bad_parameters_are_refused() {
 
 pub fn threads_that_cut_both_axes_change_no_bit() {
     testkit::process::forked(|| {
-        let shape = [40, 130, 110];
-        let (run, input) = (Run::new(Side::Cpu, shape, 12), noisy_bands(shape, 1));
-        for method in Denoiser::defaults() {
+        let on_both = |method| [(method, [40, 130, 110]), (method, [200, 70, 66])];
+        for (method, shape) in Denoiser::defaults().into_iter().flat_map(on_both) {
+            let (run, input) = (Run::new(Side::Cpu, shape, 12), noisy_bands(shape, 1));
             for run in [run, Run { tolerance: 1e-30, ..run }] {
                 let [one, others @ ..] = [1, 6, 16].map(|threads| {
                     testkit::assert_ok(recore_set_num_threads(threads));

@@ -4,13 +4,15 @@ mod bands;
 mod conclusion;
 mod plan;
 mod prefetch;
+mod rows;
 mod site;
 mod state;
 mod sums;
 mod wavefront;
 
+pub use rows::Row;
 pub(crate) use site::sum_over_axes;
-pub use site::{Row, Site, Vector};
+pub use site::{Site, Vector};
 pub use state::{FIRST_FIELD, IMAGE, INPUT, LANES, State};
 pub use wavefront::{MAX_ROUND, Region};
 
