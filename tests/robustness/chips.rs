@@ -16,6 +16,8 @@ use crate::Driver;
 const TABLE: &str = include_str!(concat!(env!("OUT_DIR"), "/kernel_resources.tsv"));
 /// What any chip allows a kernel to declare.
 const MAX_STATIC_SHARED_BYTES: usize = 48 << 10;
+/// From this chip on, kernels prefetch to shared memory, of which a block has at least 99 KiB.
+const AMPERE: u32 = 80;
 
 /// Tiny, odd, thin and large, as flat images and as volumes.
 const SHAPES: [[usize; 3]; 8] = [
@@ -51,6 +53,9 @@ fn everything_fits(chip: &Chip) {
 
     // A chip that is older than all the build's code still lends its limits to the planners.
     let built_for = kernels[0].capability;
+    if built_for >= AMPERE && chip.capability < AMPERE {
+        process::skip("the build has no code for chips before Ampere");
+    }
     driver().gpus[0].chip = Chip { capability: chip.capability.max(built_for), ..*chip };
     driver().kernel_resources = Some(TABLE);
     launch_everything();
