@@ -16,6 +16,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
     named!("windows":
         a_host_volume_is_streamed_rather_than_paged,
         host_data_that_cannot_be_streamed_goes_to_the_cpu,
+        a_small_job_gets_the_arena_only_where_it_fits,
         device_data_may_be_paged,
         a_gpu_outside_the_display_model_is_not_asked_what_is_free,
         other_threads_leave_the_gpu_before_cuda_shuts_down,
@@ -50,6 +51,17 @@ fn host_data_that_cannot_be_streamed_goes_to_the_cpu() {
         .succeed();
     assert!(driver().calls.contains(&"cuMemGetInfo_v2") && !driver().memory.has_paged);
     assert_eq!(recore_last_backend(), RECORE_BACKEND_CPU);
+}
+
+fn a_small_job_gets_the_arena_only_where_it_fits() {
+    install_paging_gpu(8);
+    let call = Export::named("recore_srad").prepare(&Setup::new(Side::GpuFromHost, [400, 340, 1]));
+    for (mebibytes, fits) in [(8, false), (64, true)] {
+        driver().memory.capacity = mebibytes << 20;
+        call.succeed();
+        assert_eq!(driver().calls.contains(&"cuMemAlloc_v2"), fits);
+        assert!(!driver().memory.has_paged);
+    }
 }
 
 /// It has nowhere else to go.
