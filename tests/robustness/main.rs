@@ -60,7 +60,7 @@ fn main() -> ExitCode {
 
 /// Keeps a test that is not about the GPU away from it.
 fn hide_gpus() {
-    set_variable("CUDA_VISIBLE_DEVICES", "");
+    set_variable("CUDA_VISIBLE_DEVICES", "-1");
 }
 
 /// A build without kernels never gets as far as the driver.

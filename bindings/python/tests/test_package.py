@@ -133,7 +133,8 @@ def test_structs_and_constants_match_the_header():
 
 
 def test_the_command_says_what_it_found_and_why_not():
-    lines = python("-m", "recore", CUDA_VISIBLE_DEVICES="", RECORE_NUM_THREADS="1").stdout
+    # An invalid index hides every GPU. An empty value would too, but compute-sanitizer drops it.
+    lines = python("-m", "recore", CUDA_VISIBLE_DEVICES="-1", RECORE_NUM_THREADS="1").stdout
     assert re.match(rf"recore {recore.__version__} .*\ncpu:  yes, 1 thread\ncuda: no, \w+", lines)
     has_gpu = "cuda" in recore.available_backends()
     assert ("cuda: yes" in python("-m", "recore").stdout) == has_gpu
