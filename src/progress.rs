@@ -95,13 +95,16 @@ impl Progress {
         self.check()
     }
 
-    /// Counts work that is only queued. Waits for it now and then, if anybody listens.
+    /// Counts work that is only queued. If anybody listens, waits for it now and then, and on a cancel.
     pub fn advance_queued(&self, gpu: &Gpu, work: u64) -> Result<()> {
         gpu.count_launched(work);
         let Some(listener) = &self.0 else { return Ok(()) };
         listener.done.fetch_add(work, Relaxed);
+        // Launches can be slow whatever their work, as under a profiler, so the clock counts too.
+        listener.report_if_due();
         let cost = work.max(LEAST_QUEUED);
-        if listener.queued.fetch_add(cost, Relaxed) + cost < WORK_BETWEEN_WAITS {
+        let queued = listener.queued.fetch_add(cost, Relaxed) + cost;
+        if queued < WORK_BETWEEN_WAITS && !listener.cancelled.load(Relaxed) {
             return Ok(());
         }
         listener.queued.store(0, Relaxed);

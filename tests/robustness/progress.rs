@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::thread::{self, ThreadId};
+use std::time::Duration;
 use std::{iter, ptr};
 
 use recore::ffi::common::recore_progress;
@@ -9,7 +10,9 @@ use recore::ffi::common::recore_status::{self, *};
 use recore::ffi::library::*;
 use recore::ffi::tv::{recore_tv_denoise, recore_tv_options};
 use testkit::calls::{EXPORTS, Export, Setup};
-use testkit::{Memory, Side, assert_ok, named, noise};
+use testkit::denoisers::{Denoiser, Pixels, Run};
+use testkit::double::driver;
+use testkit::{Memory, Side, assert_ok, cancel_beyond, named, noise};
 
 use crate::{Driver, hide_gpus};
 
@@ -20,6 +23,7 @@ pub fn tests() -> Vec<(&'static str, fn())> {
         a_batch_can_be_cancelled_after_the_caller_has_done_its_share,
         a_job_cancelled_at_its_start_has_not_written,
         a_batch_cancelled_after_its_first_image_has_written,
+        slow_launches_do_not_put_off_a_cancel,
         every_export_says_whether_it_wrote_on_the_cpu,
         every_export_says_whether_it_wrote_on_the_gpu,
         each_thread_has_its_own_answer,
@@ -87,6 +91,24 @@ fn a_batch_cancelled_after_its_first_image_has_written() {
         recore_last_call_wrote() == 1
     };
     assert!([5, 25, 125].into_iter().any(has_written_by));
+}
+
+fn slow_launches_do_not_put_off_a_cancel() {
+    Driver::Double.install();
+    // A report is due after five of these.
+    driver().launch_time = Duration::from_millis(10);
+    let run = Run { progress: cancel_beyond(0.0), ..Run::new(Side::Gpu, [SIDE, SIDE, 1], 1 << 20) };
+    let image = &run.side.array(&vec![0.0; run.pixels()]);
+    for method in Denoiser::defaults() {
+        driver().calls.clear();
+        let status = method.call(&run, Pixels::Arrays { input: image, output: image }, &mut []);
+        assert_eq!(status, RECORE_CANCELLED, "{method:?}");
+        let calls = driver().calls.clone();
+        let after_launches: Vec<_> =
+            calls.split(|&call| call == "cuLaunchKernelEx").skip(1).collect();
+        assert!(after_launches.len() <= 10, "{method:?}: {} launches", after_launches.len());
+        assert!(after_launches.last().unwrap().contains(&"cuStreamSynchronize"), "{method:?}");
+    }
 }
 
 fn assert_writes_are_reported(setup: &Setup) {

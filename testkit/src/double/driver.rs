@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char};
-use std::{env, ptr, slice};
+use std::time::Duration;
+use std::{env, ptr, slice, thread};
 
 use super::capture::{Captures, exchange_mode};
 use super::gpu::{Function, Gpu, Launch};
@@ -41,6 +42,8 @@ pub struct Driver {
     pub fault: Option<(usize, i32)>,
     pub is_lost: bool,
     pub calls: Vec<&'static str>,
+    /// How long a launch holds up its caller.
+    pub launch_time: Duration,
     /// The device of the latest launch.
     pub launched_on: Option<usize>,
     pub launched_kernels: BTreeSet<String>,
@@ -87,6 +90,7 @@ impl Default for Driver {
             fault: None,
             is_lost: false,
             calls: Vec::new(),
+            launch_time: Duration::ZERO,
             launched_on: None,
             launched_kernels: BTreeSet::new(),
             downloaded: 0,
@@ -363,6 +367,7 @@ impl Driver {
                 let name = self.function(b).name.clone();
                 self.launched_kernels.insert(name);
                 self.launched_on = Some(device);
+                thread::sleep(self.launch_time);
             }
             _ => panic!("the double has yet to learn {function}"),
         }
