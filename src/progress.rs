@@ -99,12 +99,11 @@ impl Progress {
     pub fn advance_queued(&self, gpu: &Gpu, work: u64) -> Result<()> {
         gpu.count_launched(work);
         let Some(listener) = &self.0 else { return Ok(()) };
-        listener.done.fetch_add(work, Relaxed);
         // Launches can be slow whatever their work, as under a profiler, so the clock counts too.
-        listener.report_if_due();
+        let goes_on = self.advance(work).is_ok();
         let cost = work.max(LEAST_QUEUED);
         let queued = listener.queued.fetch_add(cost, Relaxed) + cost;
-        if queued < WORK_BETWEEN_WAITS && !listener.cancelled.load(Relaxed) {
+        if goes_on && queued < WORK_BETWEEN_WAITS {
             return Ok(());
         }
         listener.queued.store(0, Relaxed);
